@@ -1,0 +1,30 @@
+/** Top to bottom. A layer may import its own and those below it, never one above. */
+const layers = [
+  "bin\\.ts|index\\.ts|wardroom\\.ts",
+  "cli/",
+  "doors/",
+  "agents/",
+  "rooms/|jobs/|tools/|models/|accounts/|starter/",
+  "gate/",
+  "audit/|identity/|config/|store/",
+  "errors\\.ts|clock\\.ts|log\\.ts|version\\.ts",
+];
+
+module.exports = {
+  forbidden: [
+    ...layers.slice(1).map((layer, index) => ({
+      name: "imports-point-down",
+      severity: "error",
+      // The commands are handed the program, and name only its type.
+      from: { path: `^src/(${layer})`, pathNot: "^src/cli/command\\.ts$" },
+      to: { path: `^src/(${layers.slice(0, index + 1).join("|")})` },
+    })),
+    {
+      name: "no-cycles",
+      severity: "error",
+      from: {},
+      to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only", "type-import"] } },
+    },
+  ],
+  options: { includeOnly: "^src/", tsPreCompilationDeps: true },
+};

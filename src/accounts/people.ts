@@ -1,0 +1,132 @@
+import { z } from "zod";
+import { DAY, isoTime } from "../clock.ts";
+import { kindOf } from "../config/agents.ts";
+import { Handle } from "../config/fields.ts";
+import { WardroomError } from "../errors.ts";
+import { askerOf } from "../gate/caller.ts";
+import { type Capability, defineCapability } from "../gate/capability.ts";
+import type { Core } from "../gate/core.ts";
+import { mayAsk } from "../gate/policy.ts";
+import { addPerson, changePerson, principalRow, principalRows } from "../identity/principals.ts";
+import { issueToken, revokeTokensOf } from "../identity/tokens.ts";
+import type { Tx } from "../store/transaction.ts";
+
+const LOGIN_LINK_MS = DAY;
+
+const Groups = z.array(Handle).max(200);
+
+export async function issueLoginLink(
+  core: Core,
+  tx: Tx,
+  name: string,
+): Promise<{ name: string; link: string; expiresAt: string }> {
+  const { token, expiresAt } = await issueToken(tx, { principal: name, kind: "login", lifetimeMs: LOGIN_LINK_MS });
+  return { name, link: `${core.publicUrl()}/login/${token}`, expiresAt: isoTime(expiresAt) };
+}
+
+export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) => Promise<void>): Capability[] {
+  const { store, config } = core;
+  return [
+    defineCapability({
+      name: "users_me",
+      summary: "Who you are.",
+      effect: "read",
+      access: "people",
+      input: z.object({}),
+      run: (_, { caller: { principal } }) => ({
+        name: principal.id,
+        kind: principal.kind,
+        admin: principal.admin,
+        groups: principal.groups,
+      }),
+    }),
+    defineCapability({
+      name: "users_list",
+      summary: "List the people here. Admins also see groups, and those who are disabled.",
+      effect: "read",
+      access: "inPerson",
+      input: z.object({}),
+      async run(_, { caller }) {
+        const people = (await principalRows(store)).filter(({ kind }) => kind === "person");
+        if (!caller.principal.admin)
+          return { users: people.filter((row) => !row.disabled).map((row) => ({ name: row.handle })) };
+        return {
+          users: people.map((row) => ({
+            name: row.handle,
+            admin: row.admin === 1,
+            disabled: row.disabled === 1,
+            groups: JSON.parse(row.groups),
+          })),
+        };
+      },
+    }),
+    defineCapability({
+      name: "agents_list",
+      summary: "List the agents, and whether you may ask each.",
+      effect: "read",
+      access: "people",
+      input: z.object({}),
+      run: (_, { caller }) => ({
+        agents: Object.entries(config.current.agents).map(([name, agent]) => ({
+          ...{ name, description: agent.description ?? "", kind: kindOf(agent) ?? "standing" },
+          mayAsk: mayAsk(askerOf(caller), agent),
+        })),
+      }),
+    }),
+    defineCapability({
+      name: "users_add",
+      summary: "Add a person, and make their one-time login link.",
+      effect: "write",
+      access: "admins",
+      input: z.object({ name: Handle, admin: z.boolean().default(false), groups: Groups.default([]) }),
+      async commit({ name, ...person }, _, tx) {
+        await addPerson(tx, name, person);
+        return issueLoginLink(core, tx, name);
+      },
+    }),
+    defineCapability({
+      name: "users_link",
+      summary: "Make a new one-time login link for a person. It lasts a day.",
+      effect: "write",
+      access: "admins",
+      input: z.object({ name: Handle }),
+      async commit({ name }, _, tx) {
+        const row = await principalRow(tx, name);
+        if (row?.kind !== "person") throw new WardroomError("NOT_FOUND", `There is no person named "${name}".`);
+        if (row.disabled) throw new WardroomError("CONFLICT", `${name} is disabled. Run: wardroom user enable ${name}`);
+        return issueLoginLink(core, tx, name);
+      },
+    }),
+    defineCapability({
+      name: "users_update",
+      summary: "Change whether a person is an admin, or replace their groups.",
+      effect: "write",
+      access: "admins",
+      input: z.object({ name: Handle, admin: z.boolean().optional(), groups: Groups.optional() }),
+      commit: ({ name, ...change }, _, tx) => changePerson(tx, name, change),
+    }),
+    defineCapability({
+      name: "users_disable",
+      summary: "Disable a person: their tokens, sessions, links and jobs end at once.",
+      effect: "write",
+      access: "admins",
+      input: z.object({ name: Handle }),
+      async commit({ name }, _, tx) {
+        await changePerson(tx, name, { disabled: true });
+        await revokeTokensOf(tx, name);
+        await disabled(tx, name);
+      },
+    }),
+    defineCapability({
+      name: "users_enable",
+      summary: "Let a disabled person back in, with a new login link. Their old tokens stay dead.",
+      effect: "write",
+      access: "admins",
+      input: z.object({ name: Handle }),
+      async commit({ name }, _, tx) {
+        await changePerson(tx, name, { disabled: false });
+        return issueLoginLink(core, tx, name);
+      },
+    }),
+  ];
+}

@@ -1,0 +1,99 @@
+import { z } from "zod";
+import { DAY, isoTime, MINUTE } from "../clock.ts";
+import { Handle } from "../config/fields.ts";
+import { WardroomError } from "../errors.ts";
+import type { Caller } from "../gate/caller.ts";
+import { type Capability, defineCapability } from "../gate/capability.ts";
+import type { Core } from "../gate/core.ts";
+import { findPrincipal } from "../identity/principals.ts";
+import { type IssuedToken, issueToken, liveTokens, revokeToken, shortenToken, tokenById } from "../identity/tokens.ts";
+import type { TokenRow } from "../store/schema/identity.ts";
+import type { Tx } from "../store/transaction.ts";
+
+const Holder = Handle.optional().describe("A person or an agent. Default: you. Only an admin may name another.");
+const TokenId = z.string().max(100).describe("The token's id, from tokens_list.");
+
+function holderFor({ principal }: Caller, name = principal.id): string {
+  if (name !== principal.id && !principal.admin)
+    throw new WardroomError("DENIED", "Only an admin can manage another's tokens.");
+  return name;
+}
+
+async function tokenFor(tx: Tx, { principal }: Caller, id: string): Promise<TokenRow> {
+  const token = await tokenById(tx, id);
+  if (token && token.expiresAt > tx.now && (principal.admin || token.principal === principal.id)) return token;
+  throw new WardroomError("NOT_FOUND", `There is no token "${id}".`);
+}
+
+function showIssued({ id, token, expiresAt }: IssuedToken): { id: string; token: string; expiresAt: string } {
+  return { id, token, expiresAt: isoTime(expiresAt) };
+}
+
+export function tokenCapabilities({ store, config, clock }: Core): Capability[] {
+  return [
+    defineCapability({
+      name: "tokens_create",
+      summary: "Make a token. It is shown this once, and stored only as a hash.",
+      effect: "write",
+      access: "inPerson",
+      input: z.object({
+        name: Holder,
+        forModel: z.boolean().default(false).describe("For a model client: it can never approve or administer."),
+        days: z.number().positive().max(3650).default(90).describe("How long it lasts."),
+      }),
+      async commit({ name, forModel, days }, { caller }, tx) {
+        const holder = await findPrincipal(tx, config.current, holderFor(caller, name));
+        if (!holder || holder.kind === "operator") {
+          throw new WardroomError("NOT_FOUND", `There is no person or agent named "${name ?? caller.principal.id}".`);
+        }
+        return showIssued(
+          await issueToken(tx, { principal: holder.id, kind: forModel ? "model" : "api", lifetimeMs: days * DAY }),
+        );
+      },
+    }),
+    defineCapability({
+      name: "tokens_list",
+      summary: "List live tokens, sessions and login links, without their secrets.",
+      effect: "read",
+      access: "inPerson",
+      input: z.object({ name: Holder }),
+      async run({ name }, { caller }) {
+        const rows = (await liveTokens(store, holderFor(caller, name), clock.now())).filter(
+          ({ kind }) => kind !== "job",
+        );
+        return {
+          tokens: rows.map(({ id, kind, createdAt, expiresAt }) => ({
+            id,
+            kind,
+            createdAt: isoTime(createdAt),
+            expiresAt: isoTime(expiresAt),
+          })),
+        };
+      },
+    }),
+    defineCapability({
+      name: "tokens_rotate",
+      summary: "Replace a token. The old one keeps working for the overlap.",
+      effect: "write",
+      access: "inPerson",
+      input: z.object({ id: TokenId, overlapMinutes: z.number().min(0).max(10_080).default(60) }),
+      async commit({ id, overlapMinutes }, { caller }, tx) {
+        const old = await tokenFor(tx, caller, id);
+        if (old.kind !== "api" && old.kind !== "model")
+          throw new WardroomError("CONFLICT", `A ${old.kind} token cannot be rotated.`);
+        await shortenToken(tx, old, overlapMinutes * MINUTE);
+        return showIssued(
+          await issueToken(tx, { principal: old.principal, kind: old.kind, lifetimeMs: old.expiresAt - old.createdAt }),
+        );
+      },
+    }),
+    defineCapability({
+      name: "tokens_revoke",
+      summary: "End a token or a session at once, with its open streams.",
+      effect: "write",
+      access: "inPerson",
+      input: z.object({ id: TokenId }),
+      commit: async ({ id }, { caller }, tx) => revokeToken(tx, (await tokenFor(tx, caller, id)).id),
+    }),
+  ];
+}

@@ -1,0 +1,105 @@
+import { WardroomError } from "../../errors.ts";
+import type { Core } from "../../gate/core.ts";
+import { redact } from "../../gate/credentials.ts";
+import type { CallOptions } from "../../gate/gate.ts";
+import { merge, NO_PROVENANCE, type Provenance } from "../../gate/provenance.ts";
+import type { Result, Runner } from "../../jobs/runner.ts";
+import { LostJob } from "../../jobs/scope.ts";
+import type { StoredResult } from "../../jobs/steps.ts";
+import type { Work } from "../../jobs/work.ts";
+import type { Chat, ChatMessage, ToolCall, Turn } from "../../models/chat.ts";
+import { ATTACHMENT_VOICE } from "../../rooms/attachments.ts";
+import { provenanceIn } from "../../rooms/events.ts";
+import type { ApprovalRow } from "../../store/schema/approvals.ts";
+import { memoryOf } from "./memory.ts";
+import { openingOf } from "./prompt.ts";
+import { resultText } from "./results.ts";
+import { Toolbox } from "./toolbox.ts";
+
+/** Every run replays the conversation from its stored steps, and does only what has no stored result yet. */
+export function modelRunner({ store, gate, config }: Core, chat: Chat): Runner {
+  async function run(work: Work): Promise<Result> {
+    const { caller, job, message } = work;
+    const [view, memory, files] = await Promise.all([gate.view(caller), memoryOf(store, work), work.filesOf(message)]);
+    for (const { server, reason } of view.outages) {
+      await work.reportOutage(server, `${job.agent} cannot use the ${server} tools now. ${reason}`);
+    }
+    const toolbox = new Toolbox(view, config.current.limits.toolsUpFront);
+    const messages = openingOf(work, memory, files, view.outages);
+    // What the model had read when it chose a turn's calls. It grows turn by turn, also in a replay.
+    let read: Provenance = [message, ...memory]
+      .map(provenanceIn)
+      .reduce(merge, { voices: [job.asker], level: "public" });
+    if (files.length > 0) read = merge(read, ATTACHMENT_VOICE);
+    work.collect(read);
+
+    for (let turn = 0; ; turn++) {
+      const { message: said, finish } = await nextTurn(work, `turn:${turn}`, messages, toolbox);
+      if (finish === "length" || finish === "content_filter") throw cutShort(finish);
+      if (!said.tool_calls?.length) return { reply: { text: said.content ?? "" } };
+      messages.push(said);
+
+      const options = { card: `turn:${turn}`, provenance: read, signal: work.signal };
+      const approvals: ApprovalRow[] = [];
+      for (const [index, call] of said.tool_calls.entries()) {
+        const outcome = await use(work, toolbox, call, { ...options, step: `turn:${turn}:${index}` });
+        if ("id" in outcome) approvals.push(outcome);
+        else {
+          read = merge(read, outcome.read);
+          messages.push({ role: "tool", tool_call_id: call.id, content: redact(outcome.text, config.current) });
+        }
+      }
+      if (approvals.length > 0) return { approvals };
+    }
+  }
+
+  async function nextTurn(work: Work, step: string, messages: ChatMessage[], toolbox: Toolbox): Promise<Turn> {
+    const stored = work.results.get(step)?.result as Turn | undefined;
+    if (stored) return stored;
+    const request = { model: work.agent.model as string, messages, tools: toolbox.tools() };
+    return chat(work.caller, request, { step, signal: work.signal, onText: (text) => work.draft(text) });
+  }
+
+  async function use(
+    work: Work,
+    toolbox: Toolbox,
+    { function: { name, arguments: json } }: ToolCall,
+    options: CallOptions & { step: string },
+  ): Promise<ApprovalRow | { text: string; read: Provenance }> {
+    const input = parseArguments(json);
+    const local = toolbox.answer(name, input);
+    if (local) return { text: local, read: NO_PROVENANCE };
+    if (!work.results.has(options.step)) {
+      try {
+        const { approval } = await gate.call(work.caller, toolbox.capabilityName(name), input, options);
+        if (approval) return approval;
+      } catch (error) {
+        // A refusal that was stored is the model's to read. Anything else stops the run.
+        if (!work.results.has(options.step) || work.signal.aborted) throw error;
+      }
+    }
+    const stored: StoredResult | undefined = work.results.get(options.step);
+    if (!stored) throw new LostJob();
+    return { text: resultText(stored), read: stored.read };
+  }
+
+  return { run };
+}
+
+/** Text that is no JSON goes to the gate as it is, which refuses it with the cause. */
+function parseArguments(json: string): unknown {
+  try {
+    return json.trim() === "" ? {} : JSON.parse(json);
+  } catch {
+    return json;
+  }
+}
+
+/** Half an answer is never posted as whole. */
+function cutShort(finish: "length" | "content_filter"): WardroomError {
+  const cause =
+    finish === "length"
+      ? "reached its output limit. Ask for less at once, or raise the limit"
+      : "was stopped by the provider's filter";
+  return new WardroomError("UNAVAILABLE", `The model's answer ${cause}.`);
+}

@@ -1,0 +1,56 @@
+import { createHmac, type KeyObject } from "node:crypto";
+import { columns, query } from "../store/query.ts";
+import type { AuditRow } from "../store/schema/audit.ts";
+import type { Tx } from "../store/transaction.ts";
+
+export type AuditEntry = Omit<AuditRow, "seq" | "at" | "outcome" | "hash">;
+
+/** The last record of the chain, which stands for all before it. */
+export interface Head {
+  seq: number;
+  hash: string;
+}
+
+export const GENESIS: Head = { seq: 0, hash: "" };
+
+export const lastRecord = query((db) => db.selectFrom("audit").select(["seq", "hash"]).orderBy("seq", "desc").limit(1));
+
+const insert = query((db, $: AuditRow) =>
+  db
+    .insertInto("audit")
+    .values(columns($, "seq", "at", "actor", "via", "asker", "job", "capability", "input", "outcome", "hash")),
+);
+
+/** Keyed, so that someone who can write to the database alone can neither edit nor append. */
+export function chainHash(key: KeyObject, previous: string, row: Omit<AuditRow, "hash">): string {
+  const { seq, at, actor, via, asker, job, capability, input, outcome } = row;
+  const fields = JSON.stringify([previous, seq, at, actor, via, asker, job, capability, input, outcome]);
+  return createHmac("sha256", key).update(fields).digest("base64url");
+}
+
+export interface Audit {
+  /** The record commits with the unit that made it, or not at all. */
+  record(tx: Tx, entry: AuditEntry, outcome: string): void;
+  /** Keyed, so that nobody can confirm a guess at the input from the log. */
+  hashInput(input: string | Uint8Array): string;
+}
+
+export function createAudit(keys: { chain: KeyObject; input: KeyObject }, appended: (head: Head) => void): Audit {
+  // Commits are serial across servers, so there is one chain, and its head is read once per commit.
+  async function append(tx: Tx, records: [AuditEntry, string][]): Promise<void> {
+    let head = (await tx.get(lastRecord, {})) ?? GENESIS;
+    const inserts = records.map(([{ actor, via, asker, job, capability, input }, outcome]) => {
+      const row = { seq: head.seq + 1, at: tx.now, actor, via, asker, job, capability, input, outcome, hash: "" };
+      row.hash = chainHash(keys.chain, head.hash, row);
+      head = row;
+      return tx.run(insert, row);
+    });
+    await Promise.all(inserts);
+    tx.afterCommit(() => appended(head));
+  }
+
+  return {
+    record: (tx, entry, outcome) => tx.defer<[AuditEntry, string]>(append, [entry, outcome]),
+    hashInput: (input) => createHmac("sha256", keys.input).update(input).digest("base64url"),
+  };
+}

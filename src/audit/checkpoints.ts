@@ -1,0 +1,106 @@
+import { createPublicKey, type KeyObject, randomUUID, sign, verify } from "node:crypto";
+import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Logger } from "pino";
+import { z } from "zod";
+import type { Clock } from "../clock.ts";
+import { query } from "../store/query.ts";
+import type { Reader } from "../store/transaction.ts";
+import { GENESIS, type Head, lastRecord } from "./audit.ts";
+
+const CHECKPOINT_MS = 500;
+
+const Signed = z.object({ seq: z.int(), hash: z.string(), signature: z.string() });
+
+const recordAt = query((db, $: { seq: number }) => db.selectFrom("audit").select("hash").where("seq", "=", $.seq));
+
+export interface Checkpoint {
+  file: string;
+  /** Absent when the file is damaged or not signed by this installation. */
+  head?: Head;
+}
+
+/** Signed heads of the chain, kept outside the database, so that cutting off its end shows. */
+export class Checkpoints {
+  readonly #folder: string;
+  readonly #key: KeyObject;
+  readonly #clock: Clock;
+  readonly #log: Logger;
+  readonly #store: Reader;
+  #unwritten: Head | undefined;
+  #cancelTimer: (() => void) | undefined;
+  #writing: Promise<void> = Promise.resolve();
+
+  constructor(parts: { data: string; key: KeyObject; store: Reader; clock: Clock; log: Logger }) {
+    this.#folder = join(parts.data, "checkpoints");
+    this.#key = parts.key;
+    this.#store = parts.store;
+    this.#clock = parts.clock;
+    this.#log = parts.log;
+  }
+
+  /** An empty log gets a checkpoint too, so that a log with none has lost them. */
+  async open(): Promise<void> {
+    await mkdir(this.#folder, { recursive: true, mode: 0o700 });
+    if (!(await this.#store.get(lastRecord, {}))) await this.#write(GENESIS);
+  }
+
+  advance(head: Head): void {
+    this.#unwritten = head;
+    this.#cancelTimer ??= this.#clock.after(CHECKPOINT_MS, () => void this.flush());
+  }
+
+  /** `closed` says that the store can no longer be read, so older checkpoints stay for the next run to retire. */
+  flush(closed = false): Promise<void> {
+    const head = this.#unwritten;
+    this.#cancelTimer?.();
+    this.#cancelTimer = this.#unwritten = undefined;
+    this.#writing = this.#writing
+      .then(async () => {
+        if (!head) return;
+        await this.#write(head);
+        if (!closed) await this.retireBefore(head.seq);
+      })
+      .catch((error) => this.#log.error({ err: error }, "An audit checkpoint could not be written."));
+    return this.#writing;
+  }
+
+  async list(): Promise<Checkpoint[]> {
+    const files = (await readdir(this.#folder)).filter((file) => file.endsWith(".json"));
+    const found = await Promise.all(files.map((file) => this.#read(file)));
+    return found.filter((checkpoint) => checkpoint !== undefined);
+  }
+
+  async holds({ seq, hash }: Head): Promise<boolean> {
+    return seq === 0 || (await this.#store.get(recordAt, { seq }))?.hash === hash;
+  }
+
+  /** A newer head covers an older one only if the chain still holds that. One that it contradicts stays, as evidence. */
+  async retireBefore(seq: number): Promise<void> {
+    for (const { file, head } of await this.list()) {
+      if (head && head.seq < seq && (await this.holds(head))) await rm(join(this.#folder, file), { force: true });
+    }
+  }
+
+  async #write({ seq, hash }: Head): Promise<void> {
+    const signature = sign(null, signedBytes({ seq, hash }), this.#key).toString("base64url");
+    const draft = join(this.#folder, `${randomUUID()}.tmp`);
+    await writeFile(draft, `${JSON.stringify({ seq, hash, signature })}\n`, { mode: 0o600, flush: true });
+    await rename(draft, join(this.#folder, `${seq}-${hash.slice(0, 8)}.json`));
+  }
+
+  async #read(file: string): Promise<Checkpoint | undefined> {
+    try {
+      const head = Signed.parse(JSON.parse(await readFile(join(this.#folder, file), "utf8")));
+      const signature = Buffer.from(head.signature, "base64url");
+      return verify(null, signedBytes(head), createPublicKey(this.#key), signature) ? { file, head } : { file };
+    } catch (error) {
+      // A checkpoint can be retired between the listing and this read.
+      return (error as NodeJS.ErrnoException).code === "ENOENT" ? undefined : { file };
+    }
+  }
+}
+
+function signedBytes({ seq, hash }: Head): Buffer {
+  return Buffer.from(`wardroom audit ${seq} ${hash}`);
+}

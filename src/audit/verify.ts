@@ -1,0 +1,54 @@
+import type { KeyObject } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
+import { query } from "../store/query.ts";
+import type { Reader } from "../store/transaction.ts";
+import { chainHash, GENESIS } from "./audit.ts";
+import type { Checkpoints } from "./checkpoints.ts";
+
+const MOST_PROBLEMS = 20;
+
+const page = query((db, $: { after: number }) =>
+  db.selectFrom("audit").selectAll().where("seq", ">", $.after).orderBy("seq").limit(1000),
+);
+
+export interface Verdict {
+  whole: boolean;
+  records: number;
+  problems: string[];
+}
+
+/** Reads a page at a time, and lets the server breathe between pages. */
+export async function verifyAudit(store: Reader, key: KeyObject, checkpoints: Checkpoints): Promise<Verdict> {
+  const problems = await checkpointProblems(checkpoints);
+  let previous = GENESIS;
+  let records = 0;
+  let after = Number.MIN_SAFE_INTEGER;
+  for (let rows = await store.all(page, { after }); rows.length > 0; rows = await store.all(page, { after })) {
+    for (const row of rows) {
+      if (row.seq > previous.seq + 1) problems.push(`Records ${previous.seq + 1} to ${row.seq - 1} are missing.`);
+      else if (row.hash !== chainHash(key, previous.hash, row))
+        problems.push(`Record ${row.seq} was changed or moved.`);
+      previous = row;
+    }
+    records += rows.length;
+    after = previous.seq;
+    problems.splice(MOST_PROBLEMS);
+    await setImmediate();
+  }
+  return { whole: problems.length === 0, records, problems };
+}
+
+async function checkpointProblems(checkpoints: Checkpoints): Promise<string[]> {
+  await checkpoints.flush();
+  const found = await checkpoints.list();
+  const problems = found.length === 0 ? ["The data folder has no checkpoint, so a cut at the end would not show."] : [];
+  for (const { file, head } of found) {
+    if (!head) problems.push(`Checkpoint ${file} is damaged, or was not signed by this installation.`);
+    else if (!(await checkpoints.holds(head))) {
+      problems.push(
+        `Checkpoint ${file} saw a record ${head.seq} that the log no longer holds: it was cut or replaced.`,
+      );
+    }
+  }
+  return problems;
+}

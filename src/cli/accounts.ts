@@ -1,0 +1,68 @@
+import { type Commands, command, type Place, print, printTable, tell } from "./command.ts";
+import { callAsOperator } from "./operator.ts";
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export const accountCommands: Commands = (program, host) => {
+  async function printLink(place: Place, capability: string, input: object): Promise<void> {
+    const { name, link } = await callAsOperator<{ name: string; link: string }>(host, place, capability, input);
+    tell(`This link signs ${name} in once, within a day:`);
+    print(link);
+  }
+  const printToken = async (place: Place, capability: string, input: object): Promise<void> =>
+    print((await callAsOperator<{ token: string }>(host, place, capability, input)).token);
+
+  const user = program.command("user").description("manage people");
+  command(user, "add <name>", "add a person, and print their one-time login link")
+    .option("--admin", "make them an admin")
+    .option("--group <group>", "put them in a group; may be repeated", collect)
+    .action((name: string, options: Place & { admin?: true; group?: string[] }) =>
+      printLink(options, "users_add", { name, admin: options.admin, groups: options.group }),
+    );
+  command(user, "link <name>", "print a new one-time login link").action((name: string, place: Place) =>
+    printLink(place, "users_link", { name }),
+  );
+  command(user, "disable <name>", "end a person's tokens, sessions and jobs").action(
+    async (name: string, place: Place) => {
+      await callAsOperator(host, place, "users_disable", { name });
+      print(`${name} is disabled.`);
+    },
+  );
+  command(user, "enable <name>", "let a disabled person back in").action((name: string, place: Place) =>
+    printLink(place, "users_enable", { name }),
+  );
+  command(user, "list", "list people").action(async (place: Place) => {
+    type User = { name: string; admin: boolean; disabled: boolean; groups: string[] };
+    const { users } = await callAsOperator<{ users: User[] }>(host, place, "users_list");
+    const role = ({ admin, disabled }: User): string => (disabled ? "disabled" : admin ? "admin" : "member");
+    printTable([["NAME", "ROLE", "GROUPS"], ...users.map((it) => [it.name, role(it), it.groups.join(", ")])]);
+  });
+
+  const token = program.command("token").description("manage tokens");
+  command(token, "create <name>", "print a new token for a person or an agent")
+    .option("--for-model", "for a model client: it can never approve or administer")
+    .option("--days <days>", "how long it lasts (default: 90)", Number)
+    .action((name: string, options: Place & { forModel?: true; days?: number }) =>
+      printToken(options, "tokens_create", { name, forModel: options.forModel, days: options.days }),
+    );
+  command(token, "list <name>", "list a person's or an agent's tokens and sessions").action(
+    async (name: string, place: Place) => {
+      const { tokens } = await callAsOperator<{ tokens: { id: string; kind: string; expiresAt: string }[] }>(
+        host,
+        place,
+        "tokens_list",
+        { name },
+      );
+      printTable([["ID", "KIND", "EXPIRES"], ...tokens.map(({ id, kind, expiresAt }) => [id, kind, expiresAt])]);
+    },
+  );
+  command(token, "rotate <id>", "print a token's replacement; the old one works for the overlap")
+    .option("--overlap <minutes>", "the overlap (default: 60)", Number)
+    .action((id: string, options: Place & { overlap?: number }) =>
+      printToken(options, "tokens_rotate", { id, overlapMinutes: options.overlap }),
+    );
+  command(token, "revoke <id>", "end a token or a session at once").action(async (id: string, place: Place) => {
+    await callAsOperator(host, place, "tokens_revoke", { id });
+    print(`${id} is revoked.`);
+  });
+};

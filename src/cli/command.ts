@@ -1,0 +1,44 @@
+import type { Command } from "commander";
+
+/** The program itself, which the commands are handed and never import. */
+export type Host = () => Promise<typeof import("../wardroom.ts")>;
+
+export interface Place {
+  config: string;
+  data: string;
+}
+
+/** Adds commands to the program. */
+export type Commands = (program: Command, host: Host) => void;
+
+/** A command with the two options that every command takes. */
+export function command(parent: Command, signature: string, description: string, isDefault = false): Command {
+  return parent
+    .command(signature, { isDefault })
+    .description(description)
+    .option("--config <file>", "the configuration file", "wardroom.yaml")
+    .option("--data <dir>", "the data folder", ".wardroom");
+}
+
+export function print(text: string): void {
+  process.stdout.write(`${text}\n`);
+}
+
+/** For a person, when standard output is for a program. */
+export function tell(text: string): void {
+  process.stderr.write(`${text}\n`);
+}
+
+/** Control characters in a cell cannot reach the terminal. */
+export function printTable(rows: string[][]): void {
+  const cells = rows.map((row) => row.map((cell) => cell.replace(/\p{Cc}/gu, " ")));
+  const width = (column: number): number => Math.max(...cells.map((row) => row[column]?.length ?? 0));
+  const widths = cells[0]?.map((_, column) => width(column)) ?? [];
+  for (const row of cells)
+    print(
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    );
+}

@@ -1,0 +1,53 @@
+import { createInterface } from "node:readline/promises";
+import { WardroomError } from "../errors.ts";
+import type { JobView } from "../jobs/status.ts";
+import { type Commands, command, type Place, print, printTable, tell } from "./command.ts";
+import { callAsOperator } from "./operator.ts";
+
+export const jobCommands: Commands = (program, host) => {
+  const jobs = program.command("jobs").description("list, cancel, retry and clear jobs");
+
+  command(jobs, "list", "list the jobs that are open, failed or ambiguous", true)
+    .option("--state <state>", "only jobs in this state")
+    .action(async (options: Place & { state?: string }) => {
+      const { jobs } = await callAsOperator<{ jobs: JobView[] }>(host, options, "jobs_list", { state: options.state });
+      if (jobs.length === 0) return print(`No job is ${options.state ?? "open, failed or ambiguous"}.`);
+      const rows = jobs.map(({ id, state, agent, asker, room, status }) => [id, state, agent, asker, room, status]);
+      printTable([["ID", "STATE", "AGENT", "ASKER", "ROOM", "STATUS"], ...rows]);
+    });
+
+  command(jobs, "cancel <id>", "cancel a job and its child jobs").action(async (id: string, place: Place) => {
+    print(`${id} is ${(await callAsOperator<JobView>(host, place, "jobs_cancel", { id })).state}.`);
+  });
+
+  command(jobs, "retry <id>", "start a new job from a job's original message")
+    .option("--yes", "confirm that repeating an ambiguous job is safe")
+    .action(async (id: string, options: Place & { yes?: true }) => {
+      const { state, status } = await callAsOperator<JobView>(host, options, "jobs_get", { id });
+      const confirm = options.yes ?? (state === "ambiguous" && (await confirmed(status)));
+      print(`Started ${(await callAsOperator<JobView>(host, options, "jobs_retry", { id, confirm })).id}.`);
+    });
+
+  command(jobs, "clear <ids...>", "clear failed or ambiguous jobs that have been dealt with").action(
+    async (ids: string[], place: Place) => {
+      for (const id of ids) {
+        await callAsOperator(host, place, "jobs_clear", { id });
+        print(`${id} is cleared.`);
+      }
+    },
+  );
+};
+
+async function confirmed(status: string): Promise<true> {
+  tell(status);
+  if (process.stdin.isTTY) {
+    const terminal = createInterface({ input: process.stdin, output: process.stderr });
+    const answer = await terminal.question("Retry it? [y/N] ");
+    terminal.close();
+    if (/^y(es)?$/i.test(answer.trim())) return true;
+  }
+  throw new WardroomError(
+    "CONFLICT",
+    "Nothing was retried. Once you have checked that repeating it is safe, add --yes.",
+  );
+}

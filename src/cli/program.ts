@@ -1,0 +1,36 @@
+import { Command } from "commander";
+import { messageOf } from "../errors.ts";
+import { version } from "../version.ts";
+import { accountCommands } from "./accounts.ts";
+import { callCommands } from "./call.ts";
+import { checkCommands } from "./check.ts";
+import { type Host, tell } from "./command.ts";
+import { connectCommands } from "./connect.ts";
+import { jobCommands } from "./jobs.ts";
+import { serveCommands } from "./serve.ts";
+import { toolCommands } from "./tools.ts";
+import { usageCommands } from "./usage.ts";
+
+const groups = [
+  serveCommands,
+  checkCommands,
+  accountCommands,
+  callCommands,
+  jobCommands,
+  toolCommands,
+  connectCommands,
+  usageCommands,
+];
+
+export async function runCli(argv: string[], host: Host): Promise<void> {
+  const program = new Command("wardroom")
+    .description("Rooms where people and AI agents work together.")
+    .version(version);
+  for (const addCommands of groups) addCommands(program, host);
+  try {
+    await program.parseAsync(argv);
+  } catch (error) {
+    tell(messageOf(error));
+    process.exitCode = 1;
+  }
+}

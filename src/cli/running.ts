@@ -1,0 +1,46 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+
+/** How commands find a running server. Whoever can read this file is the operator. */
+export interface Running {
+  host: string;
+  pid: number;
+  url: string;
+  token: string;
+}
+
+/** Answers the function that takes the announcement back. */
+export function announce(data: string, url: string, token: string): () => void {
+  const folder = join(data, "running");
+  const file = join(folder, `${hostname()}-${process.pid}.json`);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (const [stale, server] of announcements(data))
+    if (server.url === url || !isAlive(server.pid)) rmSync(stale, { force: true });
+  writeFileSync(`${file}.tmp`, JSON.stringify({ host: hostname(), pid: process.pid, url, token }), { mode: 0o600 });
+  renameSync(`${file}.tmp`, file);
+  return () => rmSync(file, { force: true });
+}
+
+/** The servers on this machine that use this data folder. */
+export function runningServers(data: string): Running[] {
+  return announcements(data).flatMap(([, server]) => (isAlive(server.pid) ? [server] : []));
+}
+
+function announcements(data: string): [string, Running][] {
+  const folder = join(data, "running");
+  const files = existsSync(folder) ? readdirSync(folder).filter((name) => name.endsWith(".json")) : [];
+  const all = files.map((name): [string, Running] => [
+    join(folder, name),
+    JSON.parse(readFileSync(join(folder, name), "utf8")),
+  ]);
+  return all.filter(([, { host }]) => host === hostname());
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "EPERM";
+  }
+}

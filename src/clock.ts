@@ -1,0 +1,51 @@
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+/** All time comes from here, so that a test can move it. */
+export interface Clock {
+  now(): number;
+  /** Runs `action` once after `ms`, unless the returned function is called first. */
+  after(ms: number, action: () => void): () => void;
+}
+
+/** Node fires a longer timer at once. Callers that wait longer wake early and look again. */
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: Date.now,
+  after(ms, action) {
+    const timer = setTimeout(action, Math.min(ms, LONGEST_TIMER));
+    return () => clearTimeout(timer);
+  },
+};
+
+export function every(clock: Clock, ms: number, action: () => void): () => void {
+  const tick = (): void => {
+    cancel = clock.after(ms, tick);
+    action();
+  };
+  let cancel = clock.after(ms, tick);
+  return () => cancel();
+}
+
+/** Rejects with the signal's reason when it aborts. */
+export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const abort = (): void => {
+      cancel();
+      reject(signal?.reason);
+    };
+    const cancel = clock.after(ms, () => {
+      signal?.removeEventListener("abort", abort);
+      resolve();
+    });
+    signal?.addEventListener("abort", abort, { once: true });
+  });
+}
+
+export function isoTime(ms: number): string {
+  return new Date(ms).toISOString();
+}

@@ -1,0 +1,42 @@
+import { z } from "zod";
+import { a2aFields, checkA2a } from "./a2a.ts";
+import { acpFields, checkAcp } from "./acp.ts";
+import { Budget } from "./budgets.ts";
+import { AllowHttp, Ceiling, encrypted, Party } from "./fields.ts";
+import { permissions } from "./rules.ts";
+
+const kinds = ["model", "a2a", "acp"] as const;
+export type AgentKind = (typeof kinds)[number];
+
+export const Agent = z
+  .strictObject({
+    description: z.string().max(200).optional().describe("One line that people see when they mention it."),
+    model: z.string().optional().describe("Makes this a model agent: Wardroom runs its loop on this model."),
+    instructions: z.string().optional().describe("What the model is told. Instructions grant and forbid nothing."),
+    ...a2aFields,
+    ...acpFields,
+    allowHttp: AllowHttp,
+    ...permissions,
+    askers: z
+      .array(Party)
+      .optional()
+      .describe("Who may give it work: handles or group:NAME. Default: every person, but nobody for an acp agent."),
+    trusted: z.boolean().default(false).describe("For an agent that runs elsewhere: its words are not untrusted."),
+    ceiling: Ceiling,
+    budget: Budget.optional().describe("What it may spend on models."),
+  })
+  .superRefine(encrypted("a2a"))
+  .superRefine(checkA2a)
+  .superRefine(checkAcp)
+  .superRefine((agent, context) => {
+    const [first, second] = kinds.filter((kind) => agent[kind]);
+    if (second) {
+      context.addIssue({ code: "custom", path: [second], message: `cannot stand beside ${first}: keep one of them` });
+    }
+  });
+export type AgentConfig = z.output<typeof Agent>;
+
+/** An agent of no kind connects by itself. */
+export function kindOf(agent: AgentConfig): AgentKind | undefined {
+  return kinds.find((kind) => agent[kind]);
+}

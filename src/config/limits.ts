@@ -1,0 +1,37 @@
+import { z } from "zod";
+
+const limit = (value: number, description: string) => z.int().positive().default(value).describe(description);
+
+export const Limits = z
+  .strictObject({
+    jobsPerMinutePerSender: limit(30, "Jobs that one sender may start in a minute."),
+    jobsPerMinutePerRoom: limit(120, "Jobs that may start in one room in a minute."),
+    callsPerMinute: limit(6000, "Calls through the gate by one principal in a minute."),
+    agentMentionsPerHour: limit(12, "Mentions by one agent of another in an hour."),
+    hops: z.int().nonnegative().default(3).describe("How deep child jobs may nest."),
+    concurrency: limit(64, "Jobs that one server runs at once."),
+    roomQueue: limit(64, "Jobs that may be queued in one room."),
+    queue: limit(10_000, "Jobs that may be queued in all."),
+    leaseSeconds: limit(15, "How long a silent worker keeps its job before another takes it over."),
+    stepsPerJob: limit(200, "Model calls and tool calls in one job."),
+    controlsPerJob: limit(32, "Approvals and questions in one job."),
+    progressPerJob: limit(3, "Progress notices that one job may post."),
+    runSeconds: limit(3600, "How long a job may work, not counting time queued or waiting for a person."),
+    answerMinutes: limit(1440, "How long a job waits for the answer to its question."),
+    toolsUpFront: limit(64, "With more tools than this, a model agent searches for tools and loads those it needs."),
+    drainSeconds: limit(20, "How long running jobs get to finish when the server stops."),
+    finishedJobDays: limit(90, "How long a finished job's receipt is kept."),
+    approvalDays: limit(365, "How long an approval is kept, with its input and decider."),
+  })
+  .prefault({});
+export type Limits = z.output<typeof Limits>;
+
+/** Sizes that no configuration changes. */
+export const sizes = {
+  messageBytes: 256 * 1024,
+  replyBytes: 2 ** 20,
+  nesting: 64,
+  attachmentBytes: 10 * 2 ** 20,
+  jobAttachmentBytes: 25 * 2 ** 20,
+  requestBytes: 16 * 2 ** 20,
+} as const;

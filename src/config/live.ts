@@ -1,0 +1,61 @@
+import { unwatchFile, watchFile } from "node:fs";
+import type { Logger } from "pino";
+import { messageOf } from "../errors.ts";
+import { type ConfigCheck, type Environment, envFileBeside, loadConfig, readText } from "./load.ts";
+import type { Config } from "./schema.ts";
+
+const POLL_MS = 250;
+
+/** The configuration in force. Read `current` at each use: a valid change replaces it whole. */
+export class LiveConfig {
+  current: Config;
+  /** Run on every reload, beside the schema. */
+  readonly checks: ConfigCheck[] = [];
+  readonly #env: Environment;
+  readonly #listeners: ((config: Config) => unknown)[] = [];
+  #reloading: Promise<unknown> = Promise.resolve();
+
+  constructor(config: Config, env: Environment) {
+    this.current = config;
+    this.#env = env;
+  }
+
+  onChange(listener: (config: Config) => unknown): void {
+    this.#listeners.push(listener);
+  }
+
+  /** Rejects, and changes nothing, when the file is invalid. Resolves to the changed keys that need a restart. */
+  reload(): Promise<string[]> {
+    const reloaded = this.#reloading.then(async () => {
+      const { file, listen, database, secret } = this.current;
+      // An editor's save passes through an empty or missing file, which must not read as "no agents".
+      if (readText(file).trim() === "") throw new Error(`${file} is missing or empty.`);
+      const next = await loadConfig(file, this.#env, this.checks);
+      const fixed = { listen, database, secret };
+      this.current = { ...next, ...fixed };
+      await Promise.all(this.#listeners.map((listener) => listener(this.current)));
+      return (["listen", "database", "secret"] as const).filter((key) => next[key] !== fixed[key]);
+    });
+    this.#reloading = reloaded.catch(() => {});
+    return reloaded;
+  }
+
+  /** Polls, because file events miss an editor's rename and a mounted volume's swapped link. */
+  watch(log: Logger): () => void {
+    const files = [this.current.file, envFileBeside(this.current.file)];
+    const changed = (now: { mtimeMs: number }, before: { mtimeMs: number }): void => {
+      if (now.mtimeMs === 0 && before.mtimeMs === 0) return;
+      this.reload().then(
+        (held) => {
+          log.info("The configuration was reloaded.");
+          if (held.length > 0) log.warn(`Restart to apply the change to: ${held.join(", ")}.`);
+        },
+        (error) => log.error(`The configuration was not changed. ${messageOf(error)}`),
+      );
+    };
+    for (const file of files) watchFile(file, { interval: POLL_MS, persistent: false }, changed);
+    return () => {
+      for (const file of files) unwatchFile(file, changed);
+    };
+  }
+}

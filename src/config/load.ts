@@ -1,0 +1,101 @@
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { parse as parseEnv } from "dotenv";
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { WardroomError } from "../errors.ts";
+import { describeProblem, type Problem, problemsOf, wording } from "./problems.ts";
+import { type Config, ConfigSchema, type Settings } from "./schema.ts";
+import { secretsIn } from "./secrets.ts";
+
+export type Environment = Record<string, string | undefined>;
+
+/** A check that needs more than the file, such as the price list. */
+export type ConfigCheck = (config: Config) => Problem[] | Promise<Problem[]>;
+
+export function envFileBeside(file: string): string {
+  return join(dirname(file), ".env");
+}
+
+/** Empty when there is no such file. The decoder drops a byte order mark. */
+export function readText(file: string): string {
+  return existsSync(file) ? new TextDecoder().decode(readFileSync(file)) : "";
+}
+
+/** A missing file gives the defaults. Every problem is reported at once, each with its line. */
+export async function loadConfig(file: string, env: Environment, checks: ConfigCheck[] = []): Promise<Config> {
+  const { document, refuseAt, refuse } = openFile(file);
+  refuseAt(document.errors.slice(0, 1).map(({ pos, message }) => ({ offset: pos[0], message: yamlAdvice(message) })));
+  refuseAt(expandVariables(document, { ...parseEnv(readText(envFileBeside(file))), ...env }));
+  const parsed = ConfigSchema.safeParse(document.toJS({ reviver: dropEmpty }) ?? {}, { error: wording });
+  refuse(problemsOf(parsed.error?.issues ?? []));
+
+  const settings = parsed.data as Settings;
+  const path = resolve(file);
+  const config = { ...settings, file: path, directory: dirname(path), secrets: secretsIn(ConfigSchema, settings) };
+  for (const check of checks) refuse(await check(config));
+  return config;
+}
+
+/** Throws, with their lines, problems that were found after the file was loaded. */
+export function refuseProblems(file: string, problems: Problem[]): void {
+  if (problems.length > 0) openFile(file).refuse(problems);
+}
+
+function openFile(file: string) {
+  const lines = new LineCounter();
+  const document = parseDocument(readText(file), { lineCounter: lines, prettyErrors: false, merge: true });
+  const refuseAt = (found: { offset: number; message: string }[]): void => {
+    const report = found.map(({ offset, message }) => `${file}:${lines.linePos(offset).line}: ${message}`);
+    if (report.length > 0) throw new WardroomError("INVALID_INPUT", report.join("\n"));
+  };
+  const refuse = (problems: Problem[]): void =>
+    refuseAt(problems.map((it) => ({ offset: offsetOf(document, it.path), message: describeProblem(it, "The file") })));
+  return { document, refuseAt, refuse };
+}
+
+function yamlAdvice(message: string): string {
+  return `${message}. Check the indentation, and quote a value that holds any of : # * @ { }.`;
+}
+
+/** A section whose entries are all commented out reads as null. Any other empty value stays an error. */
+function dropEmpty(key: unknown, value: unknown): unknown {
+  const section = ["models", "tools", "agents", "people", "budgets", "limits", "allow", "ask"].includes(String(key));
+  return value === null && section ? undefined : value;
+}
+
+/** Expands inside parsed values, so that a variable's text can never become YAML structure. */
+function expandVariables(document: Document, env: Environment): { offset: number; message: string }[] {
+  const problems: { offset: number; message: string }[] = [];
+  visit(document, {
+    Scalar(_, node) {
+      if (typeof node.value !== "string") return;
+      node.value = node.value.replace(/\$(\$?)\{(\w+)\}/g, (whole, escaped: string, name: string) => {
+        if (escaped) return whole.slice(1);
+        if (!env[name]) {
+          const state = env[name] === undefined ? "not set" : "empty";
+          const message = `\${${name}} is ${state}. Give it a value in the environment, or in a .env beside this file.`;
+          problems.push({ offset: node.range?.[0] ?? 0, message });
+        }
+        return env[name] ?? "";
+      });
+    },
+    Alias(_, node) {
+      if (node.resolve(document)) return;
+      problems.push({ offset: node.range?.[0] ?? 0, message: yamlAdvice(`*${node.source} names no anchor`) });
+    },
+  });
+  return problems;
+}
+
+/** Where the deepest part of `path` that exists in the file begins. */
+function offsetOf(document: Document, path: PropertyKey[]): number {
+  let node: unknown = document.contents;
+  let offset = 0;
+  for (const key of path) {
+    const pair = isMap(node) ? node.items.find((it) => isScalar(it.key) && String(it.key.value) === key) : undefined;
+    node = isSeq(node) ? node.items[Number(key)] : pair?.value;
+    const start = pair?.key ?? node;
+    if (isNode(start)) offset = start.range?.[0] ?? offset;
+  }
+  return offset;
+}

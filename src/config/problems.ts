@@ -1,0 +1,59 @@
+import type { z } from "zod";
+import { suggest } from "./suggest.ts";
+
+export interface Problem {
+  path: PropertyKey[];
+  message: string;
+}
+
+/** Words zod's findings for a person, for the configuration and for a capability's input alike. */
+export function problemsOf(issues: readonly z.core.$ZodIssue[], base: PropertyKey[] = []): Problem[] {
+  return issues.flatMap((issue): Problem[] => {
+    const path = [...base, ...issue.path];
+    if (issue.code === "unrecognized_keys") {
+      const known = issue.message.split(",").filter(Boolean);
+      const advice = (key: string): string => (known.length > 0 ? suggest(key, known) : "Remove it.");
+      return issue.keys.map((key) => ({ path: [...path, key], message: `is not a known key. ${advice(key)}` }));
+    }
+    if (issue.code === "invalid_key") return problemsOf(issue.issues, path);
+    if (issue.code === "invalid_union") {
+      const meant = issue.errors.find((branch) => !branch.some((it) => it.code === "invalid_type" && !it.path.length));
+      if (meant) return problemsOf(meant, path);
+    }
+    return [{ path, message: issue.message }];
+  });
+}
+
+const typeNames: Record<string, string> = {
+  array: "a list",
+  tuple: "a list",
+  object: "an object of keys and values",
+  record: "an object of keys and values",
+  string: "text",
+  int: "a whole number",
+  boolean: "true or false",
+};
+
+/** Pass as the `error` option of a parse whose issues go to `problemsOf`. */
+export const wording: z.core.$ZodErrorMap = (issue) => {
+  switch (issue.code) {
+    case "unrecognized_keys":
+      // A finished issue no longer knows its schema, so the known keys travel in the message.
+      return `,${Object.keys((issue.inst as z.ZodObject).shape).join(",")}`;
+    case "invalid_type":
+      return issue.input === undefined
+        ? "is required"
+        : `must be ${typeNames[issue.expected] ?? `a ${issue.expected}`}`;
+    case "invalid_value":
+      return `has an unknown value. ${suggest(String(issue.input), issue.values.map(String))}`;
+    case "invalid_union":
+      return issue.input === undefined ? "is required" : "has the wrong type";
+    default:
+      return undefined;
+  }
+};
+
+export function describeProblem({ path, message }: Problem, whole: string): string {
+  const name = path.map((key) => String(key).slice(0, 64)).join(".") || whole;
+  return /^[A-Z]/.test(message) ? `${name}: ${message}` : `${name} ${message}`;
+}

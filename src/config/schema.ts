@@ -1,0 +1,83 @@
+import { z } from "zod";
+import { Agent } from "./agents.ts";
+import { Budgets } from "./budgets.ts";
+import { Ceiling, Handle, HttpUrl, matches, Secret } from "./fields.ts";
+import { Limits } from "./limits.ts";
+import { Models } from "./models.ts";
+import { permissions } from "./rules.ts";
+import { suggest } from "./suggest.ts";
+import { ToolServers } from "./tools.ts";
+
+/** The sender of notices, the holder of the data folder, and words that stand for more than one principal. */
+export const reservedHandles = ["wardroom", "operator", "everyone", "untrusted"];
+
+const LISTEN = /^(\[[\da-f:.]+\]|[\w.-]+):(\d{1,5})$/i;
+
+export function parseListen(listen: string): { host: string; port: number } {
+  const [, host = "", port] = LISTEN.exec(listen) ?? [];
+  return { host: host.replace(/^\[|\]$/g, ""), port: Number(port) };
+}
+
+export const ConfigSchema = z
+  .strictObject({
+    version: z.literal(1).default(1).describe("The version of this file's format."),
+    listen: z
+      .string("must be HOST:PORT, such as 127.0.0.1:7420")
+      .refine((listen) => parseListen(listen).port < 65_536, "must be HOST:PORT, such as 127.0.0.1:7420")
+      .default("127.0.0.1:7420")
+      .describe("The address and port to listen on. A change needs a restart."),
+    publicUrl: HttpUrl.optional().describe("The address that people use, when it is not the listening one."),
+    database: Secret.regex(/^postgres(ql)?:\/\//, "must be a postgres:// address; leave it out for SQLite")
+      .meta({ secret: true })
+      .optional()
+      .describe("A PostgreSQL address. Default: SQLite, in the data folder. A change needs a restart."),
+    secret: Secret.min(32, "must be at least 32 characters")
+      .meta({ secret: true })
+      .optional()
+      .describe(
+        "The root of all keys, for replicas that share no data folder. Default: secret.key in the data folder.",
+      ),
+    models: Models,
+    tools: ToolServers,
+    agents: z.record(Handle, Agent).default({}).describe("Agents, by handle."),
+    people: z
+      .strictObject({
+        ...permissions,
+        ceiling: Ceiling.describe("The highest classification that a model token may read."),
+      })
+      .prefault({})
+      .describe("The tools and models that people may use themselves."),
+    budgets: Budgets,
+    limits: Limits,
+  })
+  .superRefine((config, context) => {
+    const models = Object.keys(config.models);
+    for (const [handle, { model }] of Object.entries(config.agents)) {
+      if (reservedHandles.includes(handle)) {
+        context.addIssue({ code: "custom", path: ["agents", handle], message: "is a reserved name: choose another" });
+      }
+      if (model && !models.some((pattern) => matches(pattern, model))) {
+        const message = `names "${model}", which is not under models. ${suggest(model, models)}`;
+        context.addIssue({ code: "custom", path: ["agents", handle, "model"], message });
+      }
+    }
+  });
+
+export type Settings = z.output<typeof ConfigSchema>;
+
+export interface Config extends Settings {
+  /** The configuration file. Paths in it are relative to `directory`. */
+  file: string;
+  directory: string;
+  /** Values that must never reach a log, a room or a model. */
+  secrets: string[];
+}
+
+export function agentNamed(config: Config, handle: string): Settings["agents"][string] | undefined {
+  return Object.hasOwn(config.agents, handle) ? config.agents[handle] : undefined;
+}
+
+/** For editors, and the source of the reference page. */
+export function configJsonSchema(): z.core.JSONSchema.JSONSchema {
+  return z.toJSONSchema(ConfigSchema, { io: "input" });
+}

@@ -1,0 +1,12 @@
+import { closest, distance } from "fastest-levenshtein";
+
+/** A sentence that offers the nearest of `known`, or lists them. */
+export function suggest(word: string, known: string[]): string {
+  if (known.length === 0) return "None is defined yet.";
+  const typed = word.slice(0, 64).toLowerCase();
+  const lowered = known.map((name) => name.toLowerCase());
+  const nearest = closest(typed, lowered);
+  if (distance(typed, nearest) <= Math.max(2, typed.length / 3))
+    return `Did you mean "${known[lowered.indexOf(nearest)]}"?`;
+  return `Use one of: ${known.join(", ")}.`;
+}

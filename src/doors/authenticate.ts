@@ -1,0 +1,68 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { parse as parseCookies } from "cookie";
+import { WardroomError } from "../errors.ts";
+import type { Caller } from "../gate/caller.ts";
+import type { Core } from "../gate/core.ts";
+import type { Credential } from "../identity/identity.ts";
+
+/** Finds the caller from the credential alone. Each method throws UNAUTHENTICATED. */
+export class Authenticator {
+  /** Browsers keep cookies by host and not by port, so each installation names its own. */
+  readonly cookieName: string;
+  /** While the server drains, only running jobs get in. */
+  draining = false;
+
+  constructor(
+    private readonly core: Core,
+    private readonly jobCaller: (credential: Credential) => Promise<Caller | undefined>,
+  ) {
+    this.cookieName = `wardroom_${core.keys.fingerprint.slice(0, 8)}`;
+  }
+
+  /** By bearer token, or by the web app's cookie. */
+  async caller(headers: IncomingHttpHeaders): Promise<Caller> {
+    if (headers.authorization || !headers.cookie) return this.byToken(bearerOf(headers));
+    const session = await this.session(headers);
+    if (!session) throw new WardroomError("UNAUTHENTICATED", "You are not signed in. Open a login link.");
+    return this.#admitted({ principal: session.principal, via: "session" });
+  }
+
+  async session(headers: IncomingHttpHeaders): Promise<Credential | undefined> {
+    // Browsers that send no Origin on a GET still say where it came from.
+    if (/^(cross|same)-site$/.test(String(headers["sec-fetch-site"]))) return undefined;
+    const cookie = parseCookies(headers.cookie ?? "")[this.cookieName];
+    const token = cookie && this.core.identity.openCookie(cookie);
+    const credential = token ? await this.core.identity.credential(token) : undefined;
+    return credential?.kind === "session" ? credential : undefined;
+  }
+
+  async byToken(token: string | undefined): Promise<Caller> {
+    if (!token) throw new WardroomError("UNAUTHENTICATED", "A token is needed: send Authorization: Bearer TOKEN.");
+    const credential = await this.core.identity.credential(token);
+    const kind = credential?.kind;
+    const caller = credential && kind === "job" ? await this.jobCaller(credential) : undefined;
+    if (caller) return caller;
+    if (credential && (kind === "api" || kind === "model" || kind === "operator")) {
+      return this.#admitted({ principal: credential.principal, via: kind });
+    }
+    throw new WardroomError(
+      "UNAUTHENTICATED",
+      "The token is unknown, expired or revoked. Make one with: wardroom token create NAME",
+    );
+  }
+
+  /** For doors that only models use: whatever token it holds, the caller can neither approve nor administer. */
+  async model(token: string | undefined): Promise<Caller> {
+    const caller = await this.byToken(token);
+    return caller.job ? caller : { principal: caller.principal, via: "model" };
+  }
+
+  #admitted(caller: Caller): Caller {
+    if (this.draining) throw new WardroomError("UNAVAILABLE", "Wardroom is stopping. Try again in a moment.");
+    return caller;
+  }
+}
+
+export function bearerOf({ authorization }: IncomingHttpHeaders): string | undefined {
+  return authorization && /^Bearer +(\S+)$/i.exec(authorization)?.[1];
+}

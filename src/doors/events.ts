@@ -1,0 +1,52 @@
+import { z } from "zod";
+import { WardroomError } from "../errors.ts";
+import { ceilingOf } from "../gate/caller.ts";
+import { EventId } from "../rooms/events.ts";
+import { roomFor, roomsOf } from "../rooms/rooms.ts";
+import type { Door } from "./door.ts";
+
+const Query = z.object({
+  room: z.string().max(100).optional(),
+  after: EventId.optional(),
+  live: z.enum(["0", "1"]).optional(),
+});
+
+export const eventsDoor: Door = (app, { core: { store, config, gate }, auth, feed }) => {
+  app.get("/events", { exposeHeadRoute: false }, async (request, reply) => {
+    const caller = await auth.caller(request.headers);
+    const resume = request.headers["last-event-id"];
+    const query = Query.safeParse({ ...(request.query as object), ...(resume && { after: resume }) }).data;
+    if (!query)
+      throw new WardroomError("INVALID_INPUT", "Give at most one room, and an event id as after or Last-Event-ID.");
+    // A stream would bring a job words whose voices it never collects.
+    if (caller.job) throw new WardroomError("DENIED", "A job reads with rooms_read.");
+
+    // Opening a stream is a read like any other: the same policy, rate limit and audit record.
+    const { room, after, live } = query;
+    const { approval } = await (room
+      ? gate.call(caller, "rooms_read", { room, limit: 1 })
+      : gate.call(caller, "rooms_list", {}));
+    if (approval)
+      throw new WardroomError("DENIED", "The policy asks a person before each read, so there is no stream.");
+
+    const rooms = async (): Promise<string[]> => {
+      const now = await auth.caller(request.headers);
+      const readable = room
+        ? [await roomFor(store, now, room, config.current)]
+        : await roomsOf(store, now, config.current);
+      return readable.map(({ name }) => name).filter((name) => gate.allows(now, "rooms_read", { room: name }));
+    };
+    await feed.subscribe(
+      { stream: reply.raw, ceiling: ceilingOf(caller, config.current), live: live === "1", rooms },
+      after,
+      () => {
+        reply.hijack();
+        reply.raw.writeHead(200, {
+          "content-type": "text/event-stream",
+          "cache-control": "no-store",
+          "x-accel-buffering": "no",
+        });
+      },
+    );
+  });
+};

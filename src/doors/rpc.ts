@@ -1,0 +1,34 @@
+import type { FastifyRequest } from "fastify";
+import { isoTime } from "../clock.ts";
+import type { Caller } from "../gate/caller.ts";
+import type { Door } from "./door.ts";
+import { openApiOf } from "./openapi.ts";
+
+export const rpcDoor: Door = (app, { core: { gate, publicUrl }, auth }) => {
+  // Before the body is read, so that a stranger cannot make us buffer one.
+  app.decorateRequest("caller", null);
+  app.addHook("onRequest", async (request) => request.setDecorator("caller", await auth.caller(request.headers)));
+  const callerOf = (request: FastifyRequest): Caller => request.getDecorator<Caller>("caller");
+
+  app.get("/rpc", async (request) => {
+    const { entries, outages } = await gate.view(callerOf(request));
+    const capabilities = entries.map(({ capability, schema, asks }) => {
+      const { name, summary, effect } = capability;
+      return { name, summary, effect, asks, unavailable: capability.unavailable?.(), inputSchema: schema };
+    });
+    return { capabilities, unavailable: outages };
+  });
+
+  app.get("/openapi.json", async (request) => openApiOf(await gate.view(callerOf(request)), publicUrl()));
+
+  app.post<{ Params: { name: string } }>("/rpc/:name", async (request, reply) => {
+    const { result, approval } = await gate.call(
+      callerOf(request),
+      request.params.name,
+      request.body === undefined ? {} : request.body,
+    );
+    if (!approval) return result;
+    reply.code(202);
+    return { approval: { id: approval.id, expiresAt: isoTime(approval.expiresAt) } };
+  });
+};

@@ -1,0 +1,140 @@
+import { WardroomError } from "../errors.ts";
+import { isAmong, type Principal } from "../identity/principals.ts";
+import { newId } from "../store/ids.ts";
+import { columns, query } from "../store/query.ts";
+import type { ApprovalRow } from "../store/schema/approvals.ts";
+import type { Reader, Tx } from "../store/transaction.ts";
+import { askerOf, type Caller } from "./caller.ts";
+import type { Need } from "./needs.ts";
+
+/** Outside a job, where `controlsPerJob` does not bound them. */
+const MOST_PENDING = 100;
+
+const insert = query((db, $: ApprovalRow) =>
+  db.insertInto("approvals").values({
+    ...columns($, "id", "hash", "card", "caller", "asker", "job", "room", "capability", "input", "need"),
+    ...columns($, "state", "standing", "createdAt", "expiresAt"),
+  }),
+);
+const update = query((db, $: ApprovalRow) =>
+  db
+    .updateTable("approvals")
+    .set(columns($, "state", "standing", "decider", "decidedAt", "expiresAt"))
+    .where("id", "=", $.id),
+);
+const byId = query((db, $: { id: string }) => db.selectFrom("approvals").selectAll().where("id", "=", $.id));
+const byJob = query((db, $: { job: string }) =>
+  db.selectFrom("approvals").selectAll().where("job", "=", $.job).orderBy("id"),
+);
+const usable = query((db, $: { hash: string; now: number }) =>
+  db
+    .selectFrom("approvals")
+    .selectAll()
+    .where("hash", "=", $.hash)
+    .where("state", "in", ["pending", "approved", "denied"])
+    .where("expiresAt", ">", $.now),
+);
+const anyByHash = query((db, $: { hash: string }) => db.selectFrom("approvals").selectAll().where("hash", "=", $.hash));
+const pendingFor = query((db, $: { asker: string; now: number }) =>
+  db
+    .selectFrom("approvals")
+    .select((eb) => eb.fn.countAll<number>().as("count"))
+    .where("state", "=", "pending")
+    .where("asker", "=", $.asker)
+    .where("expiresAt", ">", $.now)
+    .where("job", "is", null),
+);
+
+export interface Request {
+  caller: Caller;
+  capability: string;
+  /** Canonical JSON. */
+  input: string;
+  hash: string;
+  need: Need;
+  card: string | undefined;
+  /** The hash names one step of one job, which gets one approval ever. */
+  forOneStep: boolean;
+}
+
+export function approvalById(reader: Reader, id: string): Promise<ApprovalRow | undefined> {
+  return reader.get(byId, { id });
+}
+
+export function approvalsOfJob(reader: Reader, job: string): Promise<ApprovalRow[]> {
+  return reader.all(byJob, { job });
+}
+
+export function needIn(approval: ApprovalRow): Need {
+  return JSON.parse(approval.need);
+}
+
+/** An approval expires by the clock, whether or not anything has stored that yet. */
+export function stateOf({ state, expiresAt }: ApprovalRow, now: number): ApprovalRow["state"] {
+  return (state === "pending" || state === "approved") && expiresAt <= now ? "expired" : state;
+}
+
+export function mayDecide(principal: Principal, approval: ApprovalRow): boolean {
+  const { approvers } = needIn(approval);
+  if (principal.kind !== "person") return principal.kind === "operator";
+  return approvers.length > 0 ? isAmong(principal, approvers) : principal.admin;
+}
+
+export async function saveApproval(tx: Tx, approval: ApprovalRow): Promise<void> {
+  await tx.run(update, approval);
+  tx.signal("approvals");
+}
+
+/**
+ * Spends the approval for this exact call and answers nothing, or answers the one that it must wait for.
+ * Throws DENIED after a refusal, which holds until it expires, so that a caller cannot nag.
+ */
+export async function spendOrSuspend(tx: Tx, request: Request): Promise<ApprovalRow | undefined> {
+  const { hash, capability, forOneStep } = request;
+  const approval = await (forOneStep ? tx.get(anyByHash, { hash }) : tx.get(usable, { hash, now: tx.now }));
+  if (!approval) return suspend(tx, request);
+  switch (stateOf(approval, tx.now)) {
+    case "pending":
+      return approval;
+    case "approved":
+      await saveApproval(tx, { ...approval, state: "used" });
+      return undefined;
+    case "used":
+      // The same step again, after a crash. The ledger lets that happen to a read alone.
+      return undefined;
+    case "denied":
+      throw new WardroomError("DENIED", `${approval.decider} denied this call to ${capability}. It did not run.`);
+    default:
+      throw new WardroomError("DENIED", `The approval for ${capability} expired. It did not run.`);
+  }
+}
+
+async function suspend(tx: Tx, { caller, capability, input, hash, need, card }: Request): Promise<ApprovalRow> {
+  const { job } = caller;
+  const asker = askerOf(caller).id;
+  if (!job && ((await tx.get(pendingFor, { asker, now: tx.now }))?.count ?? 0) >= MOST_PENDING) {
+    throw new WardroomError(
+      "RATE_LIMITED",
+      `${MOST_PENDING} of your calls already wait for approval. Let those be decided first.`,
+    );
+  }
+  const id = newId("apr", tx.now);
+  const approval: ApprovalRow = {
+    ...{ id, hash, capability, input, asker },
+    card: job && card ? `${job.id}:${card}` : id,
+    caller: caller.principal.id,
+    job: job?.id ?? null,
+    room: job?.room ?? null,
+    need: JSON.stringify(need),
+    state: "pending",
+    standing: 0,
+    decider: null,
+    decidedAt: null,
+    createdAt: tx.now,
+    expiresAt: tx.now + need.lifetimeMs,
+  };
+  await tx.run(insert, approval);
+  await job?.suspended(tx, approval);
+  tx.signal("approvals");
+  return approval;
+}

@@ -1,0 +1,77 @@
+import type { Classification } from "../config/fields.ts";
+import { agentNamed, type Config } from "../config/schema.ts";
+import type { WardroomError } from "../errors.ts";
+import type { Principal } from "../identity/principals.ts";
+import type { ApprovalRow } from "../store/schema/approvals.ts";
+import type { Tx } from "../store/transaction.ts";
+import { type Provenance, untrusted } from "./provenance.ts";
+
+/** Who is calling. A door finds it from the credential alone. */
+export interface Caller {
+  principal: Principal;
+  /** `session` is a person's own click. `model` is a model that holds a person's or an agent's token. */
+  via: "session" | "api" | "model" | "job" | "operator";
+  job?: JobScope;
+}
+
+/** One thing that a job does, as its receipt shows it. */
+export interface StepInfo {
+  /** Unique in the job, and the same after a restart. */
+  key: string;
+  kind: "model" | "tool" | "remote";
+  name: string;
+  /** It must never be sent twice. */
+  once: boolean;
+  /** Its result is stored, so that a resumed job need not repeat it. */
+  keep: boolean;
+  /** The `unattended` rule under which it ran. */
+  waiver?: string | undefined;
+}
+
+export type Ending<T = unknown> = { result: T; error?: never } | { error: WardroomError; result?: never };
+
+/** What the gate knows of the job behind a call, and how it tells the ledger what the job does. */
+export interface JobScope {
+  id: string;
+  room: string;
+  thread: number | null;
+  asker: Principal;
+  depth: number;
+  /** The job at the top of this job's tree, whose budget it shares. */
+  root: string;
+  /** The lowest of its room's, its agent's and its model's. */
+  ceiling: Classification;
+  provenance: Provenance;
+  /** Untrusted sources that the asker told it to do without. */
+  without: string[];
+  /** Stores the intent. Throws once the job is over, past its cap of steps, or in another worker's hands. */
+  begin(tx: Tx, step: StepInfo): Promise<void>;
+  end(tx: Tx, step: StepInfo, outcome: string, ending: Ending, read: Provenance): Promise<void>;
+  /** Tells the room. Throws when the job may not open another approval. */
+  suspended(tx: Tx, approval: ApprovalRow): Promise<void>;
+  timesWaived(tx: Tx, waiver: string): Promise<number>;
+}
+
+/** In a job, the person who asked; otherwise the caller. */
+export function askerOf(caller: Caller): Principal {
+  return caller.job?.asker ?? caller.principal;
+}
+
+/** A person at a keyboard or in a script of their own, as opposed to any model. */
+export function inPerson({ principal, via }: Caller): boolean {
+  return principal.kind !== "agent" && via !== "model";
+}
+
+export function ceilingOf(caller: Caller, config: Config): Classification {
+  if (inPerson(caller)) return "restricted";
+  return caller.job?.ceiling ?? agentNamed(config, caller.principal.id)?.ceiling ?? config.people.ceiling;
+}
+
+/** What the caller's own words carry. */
+export function provenanceOf(caller: Caller, config: Config): Provenance {
+  if (caller.job) return caller.job.provenance;
+  const { id, kind } = caller.principal;
+  if (inPerson(caller)) return { voices: [id], level: "public" };
+  if (agentNamed(config, id)?.trusted) return { voices: [], level: "public" };
+  return { voices: [untrusted(kind === "agent" ? `@${id}` : `${id}'s model client`)], level: "public" };
+}

@@ -1,0 +1,106 @@
+import { z } from "zod";
+import type { Classification } from "../config/fields.ts";
+import { describeProblem, problemsOf, wording } from "../config/problems.ts";
+import { WardroomError } from "../errors.ts";
+import type { Tx } from "../store/transaction.ts";
+import type { Caller, JobScope } from "./caller.ts";
+import type { Provenance } from "./provenance.ts";
+
+export type Input = Record<string, unknown>;
+
+export interface JsonSchema {
+  properties?: Record<string, unknown>;
+  required?: string[];
+  [keyword: string]: unknown;
+}
+
+/**
+ * Who has a capability without a rule.
+ * - `members`: every person and agent.
+ * - `people`: every person; an agent needs a rule.
+ * - `rules`: nobody.
+ * - `inPerson`, `admins`: people and admins themselves. No rule gives these to an agent or a model token.
+ */
+export type Access = "members" | "people" | "rules" | "inPerson" | "admins";
+
+export interface Progress {
+  progress: number;
+  total?: number | undefined;
+  message?: string | undefined;
+}
+
+/** What a handler knows of the call. */
+export interface Call {
+  caller: Caller;
+  /** The highest classification that may be returned. */
+  ceiling: Classification;
+  /** What shaped this call's input. Whatever the handler stores keeps it. */
+  provenance: Provenance;
+  /** Declares that the result holds words with this provenance, which the calling job then collects. */
+  read(provenance: Provenance): void;
+  signal: AbortSignal | undefined;
+  progress: ((progress: Progress) => void) | undefined;
+}
+
+/** A capability that stands for something on an MCP server. Its result is that server's MCP result. */
+export interface Upstream {
+  server: string;
+  kind: "tool" | "prompt" | "resources";
+  /** As the server lists it. */
+  definition: Record<string, unknown>;
+}
+
+interface Traits<In> {
+  name: string;
+  summary: string;
+  effect: "read" | "write";
+  access: Access;
+  classification?: Classification;
+  /** A read whose arguments can reach the outside world. */
+  openWorld?: boolean;
+  /** Names where its results come from, when nobody vouches for them. */
+  source?: string | undefined;
+  upstream?: Upstream;
+  /** Why it cannot be used now. */
+  unavailable?(): string | undefined;
+  /** Whether this write stays where voices travel with it, so that it needs no check of them. */
+  contained?(input: In, job: JobScope): boolean;
+  /** Runs before any approval is asked for or spent, and throws if the call cannot go ahead for this caller. */
+  prepare?(call: Call): Promise<void>;
+}
+
+/** `commit` is for an effect that lies wholly in the store: it and its audit records are one transaction. */
+type Handler<In> =
+  | { run(input: In, call: Call): Promise<unknown> | unknown; commit?: never }
+  | { commit(input: In, call: Call, tx: Tx): Promise<unknown>; run?: never };
+
+export type Capability = Traits<Input> &
+  Handler<Input> & {
+    schema(): JsonSchema;
+    /** Throws INVALID_INPUT. */
+    parse(input: Input): Input;
+  };
+
+/** A declaration is all that a capability needs to get its route, MCP tool, command, policy, audit and docs. */
+export function defineCapability<Schema extends z.ZodObject>(
+  declaration: Traits<z.output<Schema>> & Handler<z.output<Schema>> & { input: Schema },
+): Capability {
+  const strict = declaration.input.strict();
+  let schema: JsonSchema | undefined;
+  return {
+    ...(declaration as Traits<Input> & Handler<Input>),
+    schema() {
+      if (!schema) {
+        const { $schema: _, ...rest } = z.toJSONSchema(strict, { io: "input" });
+        schema = rest;
+      }
+      return schema;
+    },
+    parse(input) {
+      const parsed = strict.safeParse(input, { error: wording });
+      if (parsed.success) return parsed.data;
+      const problems = problemsOf(parsed.error.issues.slice(0, 5)).slice(0, 5);
+      throw new WardroomError("INVALID_INPUT", problems.map((it) => describeProblem(it, "The input")).join("; "));
+    },
+  };
+}

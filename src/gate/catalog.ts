@@ -1,0 +1,55 @@
+import { EventEmitter } from "node:events";
+import type { Capability } from "./capability.ts";
+
+/** What one tool server offers now. Its capabilities are all named `SERVER_...`. */
+export interface Offer {
+  capabilities: Capability[];
+  /** Settles, in bounded time, when the server has started or failed to. */
+  starting?: Promise<void> | undefined;
+  /** Why the server cannot be used. Safe to show in a room. */
+  outage?: string | undefined;
+}
+
+/** Every capability that exists, whoever may use it. */
+export class Catalog extends EventEmitter<{ change: [] }> {
+  readonly #own: Capability[] = [];
+  readonly #offers = new Map<string, Offer>();
+  #byName = new Map<string, Capability>();
+  /** Rises with every change, so that a view of the catalog can be kept until then. */
+  version = 0;
+
+  add(capabilities: Capability[]): void {
+    this.#own.push(...capabilities);
+    this.#compose();
+  }
+
+  /** Replaces what `server` offered; `undefined` removes it. */
+  offer(server: string, offer: Offer | undefined): void {
+    if (offer) this.#offers.set(server, offer);
+    else this.#offers.delete(server);
+    this.#compose();
+  }
+
+  get(name: string): Capability | undefined {
+    return this.#byName.get(name);
+  }
+
+  all(): Capability[] {
+    return [...this.#byName.values()];
+  }
+
+  offers(): [server: string, offer: Offer][] {
+    return [...this.#offers];
+  }
+
+  /** No tool server can take a name of Wardroom's own. */
+  #compose(): void {
+    const offered = [...this.#offers.values()].flatMap((offer) => offer.capabilities);
+    this.#byName = new Map();
+    for (const capability of [...this.#own, ...offered]) {
+      if (!this.#byName.has(capability.name)) this.#byName.set(capability.name, capability);
+    }
+    this.version++;
+    this.emit("change");
+  }
+}

@@ -1,0 +1,238 @@
+import canonicalize from "canonicalize";
+import type { Audit } from "../audit/audit.ts";
+import { type Clock, MINUTE, SECOND } from "../clock.ts";
+import type { LiveConfig } from "../config/live.ts";
+import { asWardroomError, WardroomError } from "../errors.ts";
+import type { Identity } from "../identity/identity.ts";
+import type { ApprovalRow } from "../store/schema/approvals.ts";
+import type { Store } from "../store/store.ts";
+import type { Tx } from "../store/transaction.ts";
+import { approvalsOfJob, spendOrSuspend } from "./approvals.ts";
+import { askerOf, type Caller, ceilingOf, type Ending, provenanceOf } from "./caller.ts";
+import type { Call, Capability, Input, Progress } from "./capability.ts";
+import type { Catalog } from "./catalog.ts";
+import { asInput } from "./input.ts";
+import { type Need, needOf } from "./needs.ts";
+import { runsUnasked, standingOf } from "./policy.ts";
+import { type Provenance, untrusted } from "./provenance.ts";
+import { RateLimit } from "./rates.ts";
+import { readsLikeInstruction } from "./screen.ts";
+import { type Action, Span } from "./span.ts";
+import { type View, Views } from "./views.ts";
+
+export interface CallOptions {
+  signal?: AbortSignal | undefined;
+  progress?: ((progress: Progress) => void) | undefined;
+  /** In a job: the key under which the result is stored. */
+  step?: string;
+  /** In a job: approvals with the same card are decided together. */
+  card?: string;
+  /** In a job: what it had read when it chose this call, if that is less than it has read by now. */
+  provenance?: Provenance;
+}
+
+export type Outcome = { result: unknown; approval?: never } | { approval: ApprovalRow; result?: never };
+
+/** An action that is no capability: a model call, or a request to another agent. */
+export interface Effect<T> extends Action {
+  /** Commits with the intent. If it throws, the effect does not happen. */
+  before?(tx: Tx): Promise<void> | void;
+  /** `read` declares whose words the result holds. */
+  run(read: (provenance: Provenance) => void): Promise<T>;
+  /** Commits with the outcome, whether or not the job is still ours. */
+  after?(tx: Tx, ending: Ending<T>): Promise<void> | void;
+}
+
+export interface GateParts {
+  config: LiveConfig;
+  store: Store;
+  audit: Audit;
+  identity: Identity;
+  catalog: Catalog;
+  clock: Clock;
+}
+
+/** The one path from a caller to an effect. */
+export class Gate {
+  readonly #parts: GateParts;
+  readonly #views: Views;
+  readonly #rate = new RateLimit(MINUTE);
+
+  constructor(parts: GateParts) {
+    this.#parts = parts;
+    this.#views = new Views(parts.catalog, parts.config);
+  }
+
+  /** What the caller has. The same object until the catalog or the configuration changes. */
+  view(caller: Caller): Promise<View> {
+    return this.#views.of(caller);
+  }
+
+  /** Whether the policy lets this call run unasked. For what a stream sends after the call that opened it. */
+  allows(caller: Caller, name: string, input: Input): boolean {
+    const capability = this.#parts.catalog.get(name);
+    const standing = capability && standingOf(caller, capability, this.#parts.config.current);
+    if (!standing || Object.entries(standing.bound ?? {}).some(([key, value]) => key in input && input[key] !== value))
+      return false;
+    return (
+      runsUnasked(caller, askerOf(caller), name, standing, input) || (caller.via === "session" && standing.inherent)
+    );
+  }
+
+  async call(caller: Caller, name: string, raw: unknown, options: CallOptions = {}): Promise<Outcome> {
+    const { config, identity, store } = this.#parts;
+    this.#admit(caller);
+    let span: Span | undefined;
+    let effect: () => unknown;
+    try {
+      const { capability, standing } = await this.#views.find(caller, name);
+      const input = capability.parse({ ...asInput(raw), ...standing.bound });
+      const once = capability.effect === "write";
+      const opened = this.#span(caller, { kind: "tool", name, input: JSON.stringify(input), once, step: options.step });
+      span = opened;
+      const call = this.#callOf(caller, opened, options);
+      const need = await needOf(call, capability, standing, input, { config: config.current, identity });
+      await capability.prepare?.(call);
+
+      const outcome = await store.write(async (tx): Promise<Outcome | undefined> => {
+        const approval = need && (await this.#clear(tx, caller, opened, input, need, options.card));
+        if (approval) return { approval };
+        await opened.begin(tx);
+        if (!capability.commit) return undefined;
+        const result = (await capability.commit(input, call, tx)) ?? {};
+        await opened.end(tx, { result });
+        return { result };
+      });
+      if (outcome) return outcome;
+      effect = () => run(capability, input, call);
+    } catch (error) {
+      span ??= this.#unparsed(caller, name, options.step);
+      return span.close<never>({ error: asWardroomError(error) });
+    }
+    return { result: await span.run(effect) };
+  }
+
+  async perform<T>(caller: Caller, effect: Effect<T>): Promise<T> {
+    this.#admit(caller);
+    const span = this.#span(caller, effect);
+    try {
+      await this.#parts.store.write(async (tx) => {
+        await span.begin(tx);
+        await effect.before?.(tx);
+      });
+    } catch (error) {
+      return span.close<never>({ error: asWardroomError(error) });
+    }
+    return span.run(() => effect.run((provenance) => span.collect(provenance)), effect.after);
+  }
+
+  /**
+   * Asks a person about something that happens beyond the gate, such as a coding agent's shell command.
+   * Answers the approval to wait for; nothing once it is approved, which spends it; or throws DENIED.
+   */
+  async consent(
+    caller: Caller,
+    name: string,
+    input: Input,
+    need: Need,
+    step: string,
+  ): Promise<ApprovalRow | undefined> {
+    const span = this.#span(caller, { kind: "tool", name, input: JSON.stringify(input), once: false, step });
+    try {
+      return await this.#parts.store.write(async (tx) => {
+        const approval = await this.#clear(tx, caller, span, input, need, undefined);
+        if (approval) return approval;
+        await span.begin(tx);
+        await span.end(tx, { result: {} });
+        return undefined;
+      });
+    } catch (error) {
+      return span.close<never>({ error: asWardroomError(error) });
+    }
+  }
+
+  /** A flood past the limit is refused without a record, or it would be a flood of writes. */
+  #admit({ principal }: Caller): void {
+    const limit = this.#parts.config.current.limits.callsPerMinute;
+    const wait = this.#rate.take(principal.id, limit, this.#parts.clock.now());
+    if (wait === 0) return;
+    const message = `${principal.id} is past the limit of ${limit} calls a minute (limits.callsPerMinute). Try again in ${Math.ceil(wait / SECOND)} s.`;
+    throw new WardroomError("RATE_LIMITED", message, { retryAfterMs: wait });
+  }
+
+  /** Answers the approval that the call must wait for, if any. */
+  async #clear(
+    tx: Tx,
+    caller: Caller,
+    span: Span,
+    input: Input,
+    need: Need,
+    card?: string,
+  ): Promise<ApprovalRow | undefined> {
+    const { principal, job } = caller;
+    const { name, key, keep } = span.step;
+    if (job && need.waiver && (await job.timesWaived(tx, need.waiver.rule)) < need.waiver.calls) {
+      span.step.waiver = need.waiver.rule;
+      return undefined;
+    }
+    const json = canonicalize(input) as string;
+    const hash = this.#parts.audit.hashInput(JSON.stringify([principal.id, job?.id, keep && key, name, json]));
+    if (job && need.cause === "read") {
+      const approvals = await approvalsOfJob(tx, job.id);
+      const allowedForJob = approvals.some((it) => it.standing && it.capability === name);
+      // A call that has its own approval follows that, even when it was denied.
+      if (allowedForJob && !approvals.some((it) => it.hash === hash && it.state !== "used")) return undefined;
+    }
+    const approval = await spendOrSuspend(tx, {
+      caller,
+      capability: name,
+      input: json,
+      hash,
+      need,
+      card,
+      forOneStep: keep,
+    });
+    if (approval?.createdAt === tx.now) this.#parts.audit.record(tx, span.entry, "suspended");
+    return approval;
+  }
+
+  #span(caller: Caller, action: Action): Span {
+    return new Span(this.#parts, caller, action, this.#parts.clock.now());
+  }
+
+  /** A name that exists nowhere is the caller's own text, which the audit must not hold. */
+  #unparsed(caller: Caller, name: string, step: string | undefined): Span {
+    const span = this.#span(caller, {
+      kind: "tool",
+      name: this.#parts.catalog.get(name) ? name : "unknown",
+      input: name,
+      once: false,
+      step,
+    });
+    span.step.name = /^[\w.-]{1,128}$/.test(name) ? name : "unknown";
+    return span;
+  }
+
+  #callOf(caller: Caller, span: Span, { signal, progress, provenance }: CallOptions): Call {
+    const config = this.#parts.config.current;
+    return {
+      caller,
+      ceiling: ceilingOf(caller, config),
+      provenance: provenance ?? provenanceOf(caller, config),
+      read: (found) => span.collect(found),
+      signal,
+      progress,
+    };
+  }
+}
+
+/** A source's voice is collected before the call, because its errors carry its words too. */
+async function run(capability: Capability, input: Input, call: Call): Promise<unknown> {
+  const { source, classification: level = "public" } = capability;
+  call.read({ voices: source ? [untrusted(source)] : [], level });
+  const result = (await capability.run?.(input, call)) ?? {};
+  if (source && call.caller.job && readsLikeInstruction(JSON.stringify(result))) {
+    call.read({ voices: [], level, flagged: [source] });
+  }
+  return result;
+}

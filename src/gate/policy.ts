@@ -1,0 +1,110 @@
+import { type AgentConfig, kindOf } from "../config/agents.ts";
+import { type Condition, compileCondition } from "../config/condition.ts";
+import { matches } from "../config/fields.ts";
+import type { Rule } from "../config/rules.ts";
+import { agentNamed, type Config } from "../config/schema.ts";
+import { WardroomError } from "../errors.ts";
+import { isAmong, type Principal } from "../identity/principals.ts";
+import { type Caller, ceilingOf, inPerson } from "./caller.ts";
+import type { Capability, Input } from "./capability.ts";
+import { admits } from "./provenance.ts";
+
+type Permissions = Pick<AgentConfig, "allow" | "ask" | "models" | "approvers">;
+
+/** What the configuration says about one caller and one capability. */
+export interface Standing {
+  /** The caller has it without a rule. */
+  inherent: boolean;
+  allow: Rule[];
+  ask: Rule[];
+  bound: Input | undefined;
+}
+
+export interface Verdict {
+  ask: boolean;
+  /** The rules that hold for this call, of the kind that decided it. */
+  rules: Rule[];
+}
+
+const NOTHING: Permissions = { allow: [], ask: [], models: [] };
+
+export function permissionsOf({ id, kind }: Principal, config: Config): Permissions {
+  return (kind === "person" ? config.people : agentNamed(config, id)) ?? NOTHING;
+}
+
+/** Nothing when the caller may not have the capability, which then answers as if it did not exist. */
+export function standingOf(caller: Caller, capability: Capability, config: Config): Standing | undefined {
+  const { principal, job } = caller;
+  const { access, classification = "public", source } = capability;
+  if ((access === "inPerson" || access === "admins") && !inPerson(caller)) return undefined;
+  if (access === "admins" && !principal.admin) return undefined;
+  if (!admits(ceilingOf(caller, config), classification)) return undefined;
+  if (source && job?.without.includes(source)) return undefined;
+
+  const inherent =
+    principal.kind === "agent" ? access === "members" : access !== "rules" || principal.kind === "operator";
+  // A rule such as `ask: ["*"]` must not put deciding an approval behind an approval.
+  const permissions = access === "inPerson" || access === "admins" ? NOTHING : permissionsOf(principal, config);
+  const allow = permissions.allow.filter((rule) => matches(rule.name, capability.name));
+  const ask = permissions.ask.filter((rule) => matches(rule.name, capability.name));
+  if (!inherent && allow.length + ask.length === 0) return undefined;
+  const binds = [...ask, ...allow].flatMap((rule) => (rule.bind ? [rule.bind] : []));
+  return { inherent, allow, ask, bound: binds.length > 0 ? Object.assign({}, ...binds.reverse()) : undefined };
+}
+
+/** Throws DENIED unless a rule, or the caller's own right, covers this call as `asker` would make it. */
+export function decide(caller: Caller, asker: Principal, name: string, standing: Standing, input: Input): Verdict {
+  const holds = (rule: Rule): boolean => {
+    const result = evaluate(rule, caller, asker, input);
+    if (result !== undefined) return result;
+    throw new WardroomError(
+      "DENIED",
+      `A condition on ${name} could not be evaluated for this input, so the call is denied.`,
+    );
+  };
+  const [ask, allow] = [standing.ask.filter(holds), standing.allow.filter(holds)];
+  if (ask.length > 0) return { ask: true, rules: ask };
+  if (allow.length > 0 || standing.inherent) return { ask: false, rules: allow };
+  throw new WardroomError("DENIED", `The policy does not allow ${name} with this input for ${asker.id}.`);
+}
+
+export function runsUnasked(...call: Parameters<typeof decide>): boolean {
+  try {
+    return !decide(...call).ask;
+  } catch {
+    return false;
+  }
+}
+
+export function mayAsk(asker: Principal, agent: AgentConfig): boolean {
+  if (agent.askers) return isAmong(asker, agent.askers);
+  return asker.kind !== "agent" && kindOf(agent) !== "acp";
+}
+
+export function mayUseModel({ principal }: Caller, name: string, config: Config): boolean {
+  if (principal.kind === "operator" || agentNamed(config, principal.id)?.model === name) return true;
+  return permissionsOf(principal, config).models.some((pattern) => matches(pattern, name));
+}
+
+/** Whether a rule could name one of this server's tools, for when the tools themselves are not known. */
+export function mayReach({ principal }: Caller, server: string, config: Config): boolean {
+  const prefix = `${server}_`;
+  const reaches = ({ name }: Rule): boolean =>
+    name.startsWith(prefix) || (name.includes("*") && prefix.startsWith(name.slice(0, name.indexOf("*"))));
+  const { allow, ask } = permissionsOf(principal, config);
+  return principal.kind === "operator" || allow.some(reaches) || ask.some(reaches);
+}
+
+const conditions = new WeakMap<Rule, Condition>();
+
+function evaluate(rule: Rule, { principal, job }: Caller, asker: Principal, input: Input): boolean | undefined {
+  if (rule.when === undefined) return true;
+  const condition = conditions.get(rule) ?? compileCondition(rule.when);
+  conditions.set(rule, condition);
+  return condition({
+    input,
+    asker: { id: asker.id, kind: asker.kind, groups: asker.groups },
+    agent: principal.kind === "agent" ? principal.id : "",
+    room: job?.room ?? "",
+  });
+}

@@ -1,0 +1,40 @@
+import { type Classification, classifications } from "../config/fields.ts";
+
+/** Whose words shaped a text, and how sensitive what they drew on was. It travels with the text. */
+export interface Provenance {
+  /** People's handles, and `untrusted:SOURCE` for each source that nobody vouches for. */
+  voices: string[];
+  level: Classification;
+  /** The untrusted sources in which something read like an instruction. */
+  flagged?: string[];
+}
+
+const UNTRUSTED = "untrusted:";
+
+export const NO_PROVENANCE: Provenance = { voices: [], level: "public" };
+
+export function untrusted(source: string): string {
+  return UNTRUSTED + source;
+}
+
+export function untrustedSources({ voices }: Provenance): string[] {
+  return voices.filter((voice) => voice.startsWith(UNTRUSTED)).map((voice) => voice.slice(UNTRUSTED.length));
+}
+
+export function merge(a: Provenance, b: Provenance): Provenance {
+  const merged = {
+    voices: [...new Set([...a.voices, ...b.voices])],
+    level: admits(a.level, b.level) ? a.level : b.level,
+  };
+  return a.flagged || b.flagged
+    ? { ...merged, flagged: [...new Set([...(a.flagged ?? []), ...(b.flagged ?? [])])] }
+    : merged;
+}
+
+export function admits(ceiling: Classification, level: Classification): boolean {
+  return classifications.indexOf(level) <= classifications.indexOf(ceiling);
+}
+
+export function lowest(...ceilings: Classification[]): Classification {
+  return ceilings.reduce((low, ceiling) => (admits(low, ceiling) ? ceiling : low), "restricted");
+}

@@ -1,0 +1,85 @@
+import type { Audit, AuditEntry } from "../audit/audit.ts";
+import { asWardroomError, type ErrorCode } from "../errors.ts";
+import { newId } from "../store/ids.ts";
+import type { Store } from "../store/store.ts";
+import type { Tx } from "../store/transaction.ts";
+import { askerOf, type Caller, type Ending, type StepInfo } from "./caller.ts";
+import { merge, NO_PROVENANCE, type Provenance } from "./provenance.ts";
+
+/** Something that a caller does, as the audit and the ledger record it. */
+export interface Action {
+  kind: StepInfo["kind"];
+  name: string;
+  /** Only a keyed hash of it is recorded. */
+  input: string | Uint8Array;
+  once: boolean;
+  /** In a job: the key under which the result is stored, for a resumed job to find. */
+  step?: string | undefined;
+}
+
+const refusals: ErrorCode[] = ["DENIED", "CAPABILITY_NOT_FOUND", "RATE_LIMITED", "BUDGET_EXCEEDED"];
+
+function outcomeOf({ result, error }: Ending): string {
+  if (!error) return (result as { isError?: unknown } | undefined)?.isError === true ? "error" : "ok";
+  if (error.inDoubt) return "unknown";
+  return refusals.includes(error.code) ? "denied" : "error";
+}
+
+/** One action's records: intent before it, outcome after it, in the audit and in its job's steps together. */
+export class Span {
+  readonly entry: AuditEntry;
+  readonly step: StepInfo;
+  /** What the result holds. */
+  read: Provenance = NO_PROVENANCE;
+
+  constructor(
+    private readonly parts: { store: Store; audit: Audit },
+    private readonly caller: Caller,
+    { kind, name, input, once, step }: Action,
+    now: number,
+  ) {
+    const { principal, via, job } = caller;
+    const asker = job ? askerOf(caller).id : null;
+    const hash = parts.audit.hashInput(input);
+    this.entry = { actor: principal.id, via, asker, job: job?.id ?? null, capability: name, input: hash };
+    this.step = { key: step ?? (job ? newId("call", now) : ""), kind, name, once, keep: step !== undefined };
+  }
+
+  collect(provenance: Provenance): void {
+    if (this.caller.job) this.read = merge(this.read, provenance);
+  }
+
+  async begin(tx: Tx): Promise<void> {
+    await this.caller.job?.begin(tx, this.step);
+    this.parts.audit.record(tx, this.entry, "started");
+  }
+
+  async end(tx: Tx, ending: Ending): Promise<void> {
+    const outcome = outcomeOf(ending);
+    this.parts.audit.record(tx, this.entry, outcome);
+    await this.caller.job?.end(tx, this.step, outcome, ending, this.read);
+  }
+
+  /** Runs the effect, once `begin` is on disk. */
+  async run<T>(effect: () => Promise<T> | T, after?: (tx: Tx, ending: Ending<T>) => Promise<void> | void): Promise<T> {
+    let ending: Ending<T>;
+    try {
+      ending = { result: await effect() };
+    } catch (error) {
+      ending = { error: asWardroomError(error) };
+    }
+    return this.close(ending, after);
+  }
+
+  /** A job waits for its outcome to be stored. For anyone else the record rides the next commit. */
+  async close<T>(ending: Ending<T>, after?: (tx: Tx, ending: Ending<T>) => Promise<void> | void): Promise<T> {
+    const unit = async (tx: Tx): Promise<void> => {
+      await after?.(tx, ending);
+      await this.end(tx, ending);
+    };
+    if (this.caller.job) await this.parts.store.write(unit);
+    else this.parts.store.later(unit);
+    if (ending.error) throw ending.error;
+    return ending.result;
+  }
+}

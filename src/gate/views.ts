@@ -1,0 +1,94 @@
+import type { LiveConfig } from "../config/live.ts";
+import { WardroomError } from "../errors.ts";
+import { type Caller, ceilingOf, inPerson } from "./caller.ts";
+import type { Capability, JsonSchema } from "./capability.ts";
+import type { Catalog } from "./catalog.ts";
+import { withoutBound } from "./input.ts";
+import { mayReach, type Standing, standingOf } from "./policy.ts";
+
+const MOST_VIEWS = 1000;
+
+export interface Entry {
+  capability: Capability;
+  /** Without the bound arguments. */
+  schema: JsonSchema;
+  /** Some or all of its calls need an approval. */
+  asks: boolean;
+}
+
+/** The catalog as one caller sees it. */
+export interface View {
+  entries: Entry[];
+  /** The tool servers that the caller's rules name, and that cannot be used now. */
+  outages: { server: string; reason: string }[];
+}
+
+/** Authority hides, and state discloses: what a caller may not have is absent, and what is down says why. */
+export class Views {
+  readonly #kept = new Map<string, View>();
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly config: LiveConfig,
+  ) {
+    catalog.on("change", () => this.#kept.clear());
+    config.onChange(() => this.#kept.clear());
+  }
+
+  async of(caller: Caller): Promise<View> {
+    await this.#started(caller, () => true);
+    const { principal, job } = caller;
+    const config = this.config.current;
+    const who = principal.kind === "person" ? `person ${principal.admin}` : principal.id;
+    const key = [who, inPerson(caller), ceilingOf(caller, config), job?.without].join("\n");
+    if (this.#kept.size > MOST_VIEWS) this.#kept.clear();
+    const view = this.#kept.get(key) ?? { entries: this.#entries(caller), outages: this.#outages(caller) };
+    this.#kept.set(key, view);
+    return view;
+  }
+
+  /** Throws CAPABILITY_NOT_FOUND or UNAVAILABLE. */
+  async find(caller: Caller, name: string): Promise<{ capability: Capability; standing: Standing }> {
+    const serves = (server: string): boolean => name.startsWith(`${server}_`);
+    await this.#started(caller, serves);
+    const capability = this.catalog.get(name) ?? this.#placeholder(name, serves);
+    const standing = capability && standingOf(caller, capability, this.config.current);
+    if (!capability || !standing) {
+      throw new WardroomError("CAPABILITY_NOT_FOUND", `There is no capability named "${name.slice(0, 128)}".`);
+    }
+    const reason = capability.unavailable?.();
+    if (reason) throw new WardroomError("UNAVAILABLE", `${name} is unavailable. ${reason}`);
+    return { capability, standing };
+  }
+
+  async #started(caller: Caller, wanted: (server: string) => boolean): Promise<void> {
+    for (const [server, { starting }] of this.catalog.offers()) {
+      if (starting && wanted(server) && mayReach(caller, server, this.config.current)) await starting;
+    }
+  }
+
+  /** Stands for any tool of a server that is down and whose tools were never learnt. */
+  #placeholder(name: string, serves: (server: string) => boolean): Capability | undefined {
+    const [server, offer] = this.catalog.offers().find(([it, { outage }]) => outage && serves(it)) ?? [];
+    if (!server || !offer || offer.capabilities.length > 0) return undefined;
+    const classification = this.config.current.tools[server]?.classification ?? "internal";
+    const traits = { name, summary: "", effect: "write", access: "rules", classification } as const;
+    return { ...traits, unavailable: () => offer.outage, schema: () => ({}), parse: (input) => input, run() {} };
+  }
+
+  #entries(caller: Caller): Entry[] {
+    return this.catalog.all().flatMap((capability) => {
+      const standing = standingOf(caller, capability, this.config.current);
+      if (!standing) return [];
+      return { capability, schema: withoutBound(capability.schema(), standing.bound), asks: standing.ask.length > 0 };
+    });
+  }
+
+  #outages(caller: Caller): View["outages"] {
+    return this.catalog
+      .offers()
+      .flatMap(([server, { outage }]) =>
+        outage && mayReach(caller, server, this.config.current) ? [{ server, reason: outage }] : [],
+      );
+  }
+}

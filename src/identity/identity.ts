@@ -1,0 +1,63 @@
+import { createHmac, timingSafeEqual } from "node:crypto";
+import type { Clock } from "../clock.ts";
+import type { LiveConfig } from "../config/live.ts";
+import { agentNamed } from "../config/schema.ts";
+import type { TokenKind } from "../store/schema/identity.ts";
+import type { Store } from "../store/store.ts";
+import { accessCache } from "./cache.ts";
+import type { Keys } from "./keys.ts";
+import { findPrincipal, OPERATOR, type Principal } from "./principals.ts";
+import { hashToken, randomToken, tokenByHash } from "./tokens.ts";
+
+/** What a token proves. */
+export interface Credential {
+  id: string;
+  kind: TokenKind | "operator";
+  principal: Principal;
+  job: string | null;
+}
+
+export interface Identity {
+  /** Good for the life of this process, and kept only in its memory and its private run file. */
+  operatorToken: string;
+  principal(handle: string): Promise<Principal | undefined>;
+  /** Nothing for a token that is unknown, expired or revoked, or whose holder is gone. */
+  credential(token: string): Promise<Credential | undefined>;
+  signCookie(token: string): string;
+  /** The token in a cookie that we signed. */
+  openCookie(cookie: string): string | undefined;
+}
+
+export function createIdentity(store: Store, config: LiveConfig, keys: Keys, clock: Clock): Identity {
+  const operatorToken = randomToken();
+  const operatorHash = hashToken(operatorToken);
+  const storedToken = accessCache(store, clock, (hash) => tokenByHash(store, hash));
+  const storedPrincipal = accessCache(store, clock, (handle) => findPrincipal(store, config.current, handle));
+
+  async function principal(handle: string): Promise<Principal | undefined> {
+    const found = await storedPrincipal(handle);
+    return found?.kind === "agent" && !agentNamed(config.current, handle) ? undefined : found;
+  }
+
+  const signCookie = (token: string): string =>
+    `${token}.${createHmac("sha256", keys.cookie).update(token).digest("base64url")}`;
+
+  return {
+    operatorToken,
+    principal,
+    signCookie,
+    async credential(token) {
+      const hash = hashToken(token);
+      if (hash === operatorHash) return { id: "operator", kind: "operator", principal: OPERATOR, job: null };
+      const row = await storedToken(hash);
+      if (!row || row.expiresAt <= clock.now()) return undefined;
+      const holder = await principal(row.principal);
+      return holder && { id: row.id, kind: row.kind, principal: holder, job: row.job };
+    },
+    openCookie(cookie) {
+      const [token = ""] = cookie.split(".");
+      const [given, expected] = [Buffer.from(cookie), Buffer.from(signCookie(token))];
+      return given.length === expected.length && timingSafeEqual(given, expected) ? token : undefined;
+    },
+  };
+}

@@ -1,0 +1,81 @@
+import { hash, randomBytes } from "node:crypto";
+import { newId } from "../store/ids.ts";
+import { columns, query } from "../store/query.ts";
+import type { TokenKind, TokenRow } from "../store/schema/identity.ts";
+import type { Reader, Tx } from "../store/transaction.ts";
+
+const insert = query((db, $: TokenRow) =>
+  db.insertInto("tokens").values(columns($, "hash", "id", "principal", "kind", "job", "createdAt", "expiresAt")),
+);
+const byHash = query((db, $: { hash: string }) => db.selectFrom("tokens").selectAll().where("hash", "=", $.hash));
+const byId = query((db, $: { id: string }) => db.selectFrom("tokens").selectAll().where("id", "=", $.id));
+const live = query((db, $: { principal: string; now: number }) =>
+  db.selectFrom("tokens").selectAll().where("principal", "=", $.principal).where("expiresAt", ">", $.now).orderBy("id"),
+);
+const setExpiry = query((db, $: { id: string; expiresAt: number }) =>
+  db.updateTable("tokens").set(columns($, "expiresAt")).where("id", "=", $.id),
+);
+const deleteOne = query((db, $: { id: string }) => db.deleteFrom("tokens").where("id", "=", $.id));
+const deleteOf = query((db, $: { principal: string }) => db.deleteFrom("tokens").where("principal", "=", $.principal));
+const deleteExpired = query((db, $: { now: number }) => db.deleteFrom("tokens").where("expiresAt", "<=", $.now));
+
+export interface IssuedToken {
+  id: string;
+  token: string;
+  expiresAt: number;
+}
+
+export function randomToken(): string {
+  return `wr_${randomBytes(32).toString("base64url")}`;
+}
+
+/** A token has 256 random bits, so a fast hash is as good as a slow one. */
+export function hashToken(token: string): string {
+  return hash("sha256", token, "base64url");
+}
+
+export async function issueToken(
+  tx: Tx,
+  grant: { principal: string; kind: TokenKind; lifetimeMs: number; job?: string },
+): Promise<IssuedToken> {
+  const issued = { id: newId("tok", tx.now), token: randomToken(), expiresAt: Math.ceil(tx.now + grant.lifetimeMs) };
+  await tx.run(insert, {
+    ...grant,
+    ...issued,
+    job: grant.job ?? null,
+    hash: hashToken(issued.token),
+    createdAt: tx.now,
+  });
+  return issued;
+}
+
+export function tokenByHash(reader: Reader, hash: string): Promise<TokenRow | undefined> {
+  return reader.get(byHash, { hash });
+}
+
+export function tokenById(reader: Reader, id: string): Promise<TokenRow | undefined> {
+  return reader.get(byId, { id });
+}
+
+export function liveTokens(reader: Reader, principal: string, now: number): Promise<TokenRow[]> {
+  return reader.all(live, { principal, now });
+}
+
+export async function shortenToken(tx: Tx, token: TokenRow, remainingMs: number): Promise<void> {
+  await tx.run(setExpiry, { id: token.id, expiresAt: Math.min(token.expiresAt, Math.ceil(tx.now + remainingMs)) });
+  tx.signal("access");
+}
+
+export async function revokeToken(tx: Tx, id: string): Promise<void> {
+  await tx.run(deleteOne, { id });
+  tx.signal("access");
+}
+
+export async function revokeTokensOf(tx: Tx, principal: string): Promise<void> {
+  await tx.run(deleteOf, { principal });
+  tx.signal("access");
+}
+
+export async function deleteExpiredTokens(tx: Tx): Promise<void> {
+  await tx.run(deleteExpired, { now: tx.now });
+}

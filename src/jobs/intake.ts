@@ -1,0 +1,145 @@
+import { distance } from "fastest-levenshtein";
+import { HOUR, MINUTE } from "../clock.ts";
+import { type AgentConfig, kindOf } from "../config/agents.ts";
+import type { Classification } from "../config/fields.ts";
+import { modelNamed } from "../config/models.ts";
+import { agentNamed, type Config } from "../config/schema.ts";
+import type { JobScope } from "../gate/caller.ts";
+import type { Core } from "../gate/core.ts";
+import { mayAsk } from "../gate/policy.ts";
+import { admits, lowest, merge, type Provenance } from "../gate/provenance.ts";
+import { RateLimit } from "../gate/rates.ts";
+import { type Principal, principalRow } from "../identity/principals.ts";
+import { fits, seatOf } from "../rooms/rooms.ts";
+import { newId } from "../store/ids.ts";
+import type { JobRow } from "../store/schema/jobs.ts";
+import type { RoomRow } from "../store/schema/rooms.ts";
+import type { Tx } from "../store/transaction.ts";
+import { countQueued } from "./rows.ts";
+
+const MOST_NEAR_MISSES = 10;
+
+export interface Request {
+  room: RoomRow;
+  thread: number | null;
+  sender: Principal;
+  provenance: Provenance;
+  /** The job in which the sender speaks. */
+  parent?: Pick<JobScope, "id" | "root" | "depth" | "asker" | "without"> | undefined;
+  without?: string[];
+}
+
+/** A job to queue; or a refusal, with a job to record it when the agent could have taken one. */
+export type Admission = { target: string } & ({ job: JobRow; reason?: string } | { job?: never; reason: string });
+
+export function ceilingFor(config: Config, agent: AgentConfig, room: Classification): Classification {
+  return lowest(room, agent.ceiling, (agent.model && modelNamed(config.models, agent.model)?.ceiling) || "restricted");
+}
+
+/** Decides what each mention in one message becomes. */
+export class Intake {
+  readonly #perSender = new RateLimit(MINUTE);
+  readonly #perRoom = new RateLimit(MINUTE);
+  readonly #betweenAgents = new RateLimit(HOUR);
+
+  constructor(private readonly core: Core) {}
+
+  async admit(tx: Tx, request: Request, targets: string[]): Promise<Admission[]> {
+    const config = this.core.config.current;
+    const admissions: Admission[] = [];
+    let strangers = 0;
+    let queued = 0;
+    for (const target of targets) {
+      const agent = agentNamed(config, target);
+      if (!agent) {
+        const meant = strangers++ < MOST_NEAR_MISSES && (await this.#nearMiss(tx, request, target));
+        if (meant) admissions.push({ target, reason: `There is no agent named ${target}. Did you mean ${meant}?` });
+      } else if (target !== request.sender.id) {
+        const admission = await this.#admitOne(tx, request, target, agent, queued);
+        if (!admission.reason) queued++;
+        admissions.push(admission);
+      }
+    }
+    return admissions;
+  }
+
+  async #admitOne(tx: Tx, request: Request, target: string, agent: AgentConfig, earlier: number): Promise<Admission> {
+    const { room, sender, parent, provenance } = request;
+    const config = this.core.config.current;
+    const suppressed = (await this.#absence(tx, room, target, agent)) ?? this.#excess(tx.now, request, target);
+    if (suppressed) return { target, reason: suppressed };
+
+    const job = newJob(tx.now, request, target, ceilingFor(config, agent, room.ceiling));
+    const denied = (reason: string): Admission => ({ target, job, reason });
+    const { roomQueue, queue } = config.limits;
+    if (!mayAsk(parent?.asker ?? sender, agent) && !mayAsk(sender, agent)) {
+      return denied(`${job.asker} is not among its askers. The operator can add them under agents.${target}.askers.`);
+    }
+    if (!fits(room, job.ceiling) || !admits(job.ceiling, provenance.level)) {
+      return denied(`This is classified above the ceiling of the agent or its model (${job.ceiling}).`);
+    }
+    // The room first, so that one room cannot fill the queue of all.
+    if ((await countQueued(tx, room.name)) + earlier >= roomQueue) {
+      return denied(
+        `This room's queue is full (limits.roomQueue is ${roomQueue}). Ask again when some jobs have finished.`,
+      );
+    }
+    if ((await countQueued(tx)) + earlier >= queue) {
+      return denied(`The server's queue is full (limits.queue is ${queue}). Ask again when some jobs have finished.`);
+    }
+    return { target, job };
+  }
+
+  async #absence(tx: Tx, room: RoomRow, target: string, agent: AgentConfig): Promise<string | undefined> {
+    if (!(await seatOf(tx, room.name, target))) {
+      return `${target} is not in this room. ${room.agent ? "Ask it in a room that it is in" : "Add it, then ask again"}.`;
+    }
+    return kindOf(agent)
+      ? undefined
+      : `${target} connects by itself and reads this room on its own, so no job was started.`;
+  }
+
+  #excess(now: number, { room, sender, parent }: Request, target: string): string | undefined {
+    const { hops, agentMentionsPerHour, jobsPerMinutePerSender, jobsPerMinutePerRoom } =
+      this.core.config.current.limits;
+    const asker = (parent?.asker ?? sender).id;
+    const not = `${target} was not asked:`;
+    if (parent && parent.depth >= hops) return `${not} agents may hand work on only ${hops} times (limits.hops).`;
+    if (sender.kind === "agent" && this.#betweenAgents.take(`${sender.id} ${target}`, agentMentionsPerHour, now)) {
+      return `${not} ${sender.id} may mention it ${agentMentionsPerHour} times an hour (limits.agentMentionsPerHour).`;
+    }
+    if (this.#perSender.take(asker, jobsPerMinutePerSender, now)) {
+      return `${not} ${asker} may start ${jobsPerMinutePerSender} jobs a minute (limits.jobsPerMinutePerSender). Ask again shortly.`;
+    }
+    if (this.#perRoom.take(room.name, jobsPerMinutePerRoom, now)) {
+      return `${not} a room may start ${jobsPerMinutePerRoom} jobs a minute (limits.jobsPerMinutePerRoom). Ask again shortly.`;
+    }
+    return undefined;
+  }
+
+  /** The agent in this room that a person most likely meant by a name that nobody has. */
+  async #nearMiss(tx: Tx, { room, sender }: Request, name: string): Promise<string | undefined> {
+    if (sender.kind === "agent" || (await principalRow(tx, name))?.kind === "person") return undefined;
+    for (const handle of Object.keys(this.core.config.current.agents)) {
+      if (distance(name, handle) <= (handle.length > 4 ? 2 : 1) && (await seatOf(tx, room.name, handle))) return handle;
+    }
+    return undefined;
+  }
+}
+
+/** Its `event` is set once the asking message is stored. */
+function newJob(now: number, request: Request, agent: string, ceiling: Classification): JobRow {
+  const { room, thread, sender, parent, provenance } = request;
+  const id = newId("job", now);
+  const asker = (parent?.asker ?? sender).id;
+  return {
+    ...{ seq: 0, id, room: room.name, thread, event: 0, agent, asker, ceiling, serial: room.serial, createdAt: now },
+    ...{ parent: parent?.id ?? null, root: parent?.root ?? id, depth: parent ? parent.depth + 1 : 0 },
+    lane: room.serial ? room.name : `${room.name} ${agent} ${thread ?? asker}`,
+    without: JSON.stringify(request.without ?? parent?.without ?? []),
+    provenance: JSON.stringify(merge({ voices: [asker], level: "public" }, provenance)),
+    ...{ state: "queued", turn: null, due: null, generation: 0, waitingFor: null, note: null, memo: null },
+    ...{ answer: null, reply: null, steps: 0, controls: 0, progress: 0, ranMs: 0 },
+    ...{ movedAt: now, startedAt: null, finishedAt: null },
+  };
+}

@@ -1,0 +1,54 @@
+import { agentNamed } from "../config/schema.ts";
+import type { Caller } from "../gate/caller.ts";
+import type { Capability } from "../gate/capability.ts";
+import type { Core } from "../gate/core.ts";
+import type { Credential } from "../identity/identity.ts";
+import type { Feed } from "../rooms/feed.ts";
+import type { Tx } from "../store/transaction.ts";
+import { jobCapabilities } from "./capabilities.ts";
+import { approvalCapabilities } from "./decisions.ts";
+import { ceilingFor, Intake } from "./intake.ts";
+import { Ledger } from "./ledger.ts";
+import { jobById, openJobsFor, openJobsIn } from "./rows.ts";
+import type { Runners } from "./run.ts";
+import { Scope, tokenFence } from "./scope.ts";
+import { Speech, sayCapability } from "./speech.ts";
+import { Worker } from "./worker.ts";
+
+export interface Jobs {
+  capabilities: Capability[];
+  worker: Worker;
+  /** The caller behind a job's token, for as long as the job lasts. */
+  callerOf(credential: Credential): Promise<Caller | undefined>;
+  cancelInRoom(tx: Tx, room: string, member: string, by: string): Promise<void>;
+  cancelAskedBy(tx: Tx, asker: string): Promise<void>;
+}
+
+export function createJobs(core: Core, feed: Feed, runners: Runners): Jobs {
+  const ledger = new Ledger(core, feed);
+  const intake = new Intake(core);
+  const speech = new Speech(core, intake, ledger);
+  const parts = { core, feed, ledger, speech };
+  return {
+    capabilities: [sayCapability(core, speech), ...jobCapabilities(parts, intake), ...approvalCapabilities(parts)],
+    worker: new Worker(parts, runners),
+    async callerOf({ job: id, principal }) {
+      const job = id && (await jobById(core.store, id));
+      const asker = job && tokenFence(job) && (await core.identity.principal(job.asker));
+      const agent = agentNamed(core.config.current, principal.id);
+      if (!job || !asker || !agent) return undefined;
+      const ceiling = ceilingFor(core.config.current, agent, job.ceiling);
+      return { principal, via: "job", job: new Scope(parts, job, asker, ceiling, tokenFence) };
+    },
+    async cancelInRoom(tx, room, member, by) {
+      const theirs = (await openJobsIn(tx, room)).filter(({ agent, asker }) => agent === member || asker === member);
+      await ledger.cancelEach(
+        tx,
+        theirs,
+        member === by ? `${by} left the room.` : `${by} removed ${member} from the room.`,
+      );
+    },
+    cancelAskedBy: async (tx, asker) =>
+      ledger.cancelEach(tx, await openJobsFor(tx, asker), `${asker}'s account was disabled.`),
+  };
+}

@@ -1,0 +1,154 @@
+import { SECOND } from "../clock.ts";
+import { approvalsOfJob, saveApproval, stateOf } from "../gate/approvals.ts";
+import type { Core } from "../gate/core.ts";
+import { type EventDetail, postNotice } from "../rooms/events.ts";
+import type { Feed } from "../rooms/feed.ts";
+import type { JobRow } from "../store/schema/jobs.ts";
+import type { Collector, Tx } from "../store/transaction.ts";
+import { descendantsOf, giveLane, headOf, insertJob, updateJob, updateJobCounts } from "./rows.ts";
+import { type FinalState, isFinal, moved } from "./states.ts";
+import { showJob, statusOf } from "./status.ts";
+import { scrubSteps, writeInDoubt } from "./steps.ts";
+
+export interface Wait {
+  waitingFor: NonNullable<JobRow["waitingFor"]>;
+  /** Whom it waits for. */
+  note: string | null;
+  until: number;
+}
+
+/**
+ * Every change to a job's state and to its place in its lane. Each method takes a row that was read in
+ * the same transaction.
+ */
+export class Ledger {
+  /** Set by this server's worker, so that a job is claimed in the very commit that makes it due. */
+  claimer: Collector<void> | undefined;
+
+  constructor(
+    private readonly core: Core,
+    private readonly feed: Feed,
+  ) {}
+
+  async enqueue(tx: Tx, job: JobRow): Promise<void> {
+    const behind = await headOf(tx, job.lane);
+    const placed: JobRow = behind ? { ...job, turn: "wants" } : { ...job, turn: "holds", due: tx.now };
+    await insertJob(tx, placed);
+    this.#announce(tx, placed);
+    if (!behind) this.#due(tx);
+  }
+
+  /** A refusal is a job too, so that it has a record and a reason. */
+  async deny(tx: Tx, job: JobRow, reason: string): Promise<void> {
+    await insertJob(tx, job);
+    await this.finish(tx, job, "denied", reason);
+  }
+
+  /** Looks at a job that is due. Answers it when it is now this worker's to run. */
+  async claim(tx: Tx, job: JobRow): Promise<JobRow | undefined> {
+    if (job.turn !== "holds") return void (await this.wake(tx, job));
+    if (job.state === "running" && (await writeInDoubt(tx, job.id))) {
+      return void (await this.finish(tx, job, "ambiguous", "The server stopped."));
+    }
+    const lease = { due: this.leaseEnd(tx), generation: job.generation + 1, startedAt: job.startedAt ?? tx.now };
+    return this.#save(tx, moved(job, "running", tx.now, lease));
+  }
+
+  leaseEnd(tx: Tx): number {
+    return tx.now + this.core.config.current.limits.leaseSeconds * SECOND;
+  }
+
+  /** A job that waits holds no worker. One that waits for a person also lets the next in its lane start. */
+  async wait(tx: Tx, job: JobRow, { waitingFor, note, until }: Wait): Promise<void> {
+    const keepsLane = job.serial === 1 || waitingFor === "remote" || until <= tx.now;
+    await this.#save(
+      tx,
+      moved(job, "waiting", tx.now, { waitingFor, note, due: until, turn: keepsLane ? "holds" : null }),
+    );
+    if (!keepsLane) await this.#advance(tx, job.lane);
+    this.#due(tx);
+  }
+
+  /** Ends a wait. The job runs again when its lane is free, before any that were asked after it. */
+  async wake(tx: Tx, job: JobRow): Promise<void> {
+    if (job.state !== "waiting") return;
+    const free = job.turn === "holds" || !(await headOf(tx, job.lane));
+    await this.#save(tx, free ? { ...job, turn: "holds", due: tx.now } : { ...job, turn: "wants", due: null });
+    if (free) this.#due(tx);
+  }
+
+  /** Whatever ends a job, a write that may have happened is never reported as one that did not. */
+  async finish(tx: Tx, job: JobRow, wanted: FinalState, reason: string | null): Promise<void> {
+    const doubt = wanted !== "done" && job.steps > 0 ? await writeInDoubt(tx, job.id) : undefined;
+    const state = doubt && wanted !== "cancelled" ? "ambiguous" : wanted;
+    const sent = doubt?.kind === "remote" ? `The request to ${job.agent}` : `The call to ${doubt?.name}`;
+    const note = doubt ? `${reason} ${sent} had been sent, and its outcome is not known.` : reason;
+    // A runner that left something running outside gets one more turn, to stop it.
+    const cleanUp = state !== "done" && job.memo !== null;
+    const over = { note, turn: null, finishedAt: tx.now, ...(cleanUp ? { due: tx.now } : { due: null, memo: null }) };
+    const finished = await this.#save(tx, moved(job, state, tx.now, over));
+
+    if (job.steps > 0) await scrubSteps(tx, job.id);
+    if (job.controls > 0) await this.#withdrawApprovals(tx, job);
+    if (job.turn === "holds") await this.#advance(tx, job.lane);
+    if (cleanUp) this.#due(tx);
+    if (state === "done") return;
+    await this.notify(tx, finished, "outcome", statusOf(finished), { kind: "outcome" });
+    const entry = { actor: job.agent, via: "job", asker: job.asker, job: job.id, capability: "job", input: "" };
+    this.core.audit.record(tx, entry, state);
+    if (job.state === "running") tx.signal("stops");
+  }
+
+  /** Cancels the job and all that descend from it, even when it is over itself. Answers whether any was open. */
+  async cancel(tx: Tx, job: JobRow, reason: string): Promise<boolean> {
+    const open = [job, ...(await descendantsOf(tx, job))].filter((it) => !isFinal(it.state));
+    await this.cancelEach(tx, open, reason);
+    return open.length > 0;
+  }
+
+  async cancelEach(tx: Tx, jobs: JobRow[], reason: string): Promise<void> {
+    // Those that hold a lane go last. Freeing one changes the next in line, whose row here would be stale.
+    const holdersLast = jobs.toSorted((a, b) => Number(a.turn === "holds") - Number(b.turn === "holds"));
+    for (const job of holdersLast) await this.finish(tx, job, "cancelled", reason);
+  }
+
+  /** Stores a change that leaves the job where it is. */
+  async count(tx: Tx, job: JobRow): Promise<void> {
+    await updateJobCounts(tx, job);
+    this.#announce(tx, job);
+  }
+
+  /** Says something about the job where it was asked, once for each `key`. */
+  async notify(tx: Tx, job: JobRow, key: string, text: string, detail: EventDetail): Promise<void> {
+    await postNotice(tx, { room: job.room, thread: job.thread, job: job.id, key: `${job.id}:${key}`, text, detail });
+  }
+
+  async #advance(tx: Tx, lane: string): Promise<void> {
+    const next = await headOf(tx, lane);
+    if (next?.turn !== "wants") return;
+    await giveLane(tx, next.id);
+    this.#due(tx);
+  }
+
+  async #withdrawApprovals(tx: Tx, job: JobRow): Promise<void> {
+    for (const approval of await approvalsOfJob(tx, job.id)) {
+      if (approval.state !== "pending" && approval.state !== "approved") continue;
+      await saveApproval(tx, { ...approval, state: stateOf(approval, tx.now) === "expired" ? "expired" : "withdrawn" });
+    }
+  }
+
+  async #save(tx: Tx, job: JobRow): Promise<JobRow> {
+    await updateJob(tx, job);
+    this.#announce(tx, job);
+    return job;
+  }
+
+  #announce(tx: Tx, job: JobRow): void {
+    tx.afterCommit(() => this.feed.flash(job.room, "job", () => showJob(job)));
+  }
+
+  #due(tx: Tx): void {
+    tx.signal("jobs");
+    if (this.claimer) tx.defer(this.claimer, undefined);
+  }
+}

@@ -1,0 +1,169 @@
+import { columns, query } from "../store/query.ts";
+import type { JobRow } from "../store/schema/jobs.ts";
+import type { Reader, Tx } from "../store/transaction.ts";
+
+const fixed = [
+  "id",
+  "room",
+  "thread",
+  "event",
+  "agent",
+  "asker",
+  "parent",
+  "root",
+  "depth",
+  "lane",
+  "serial",
+  "ceiling",
+  "without",
+  "createdAt",
+] as const;
+const placed = [
+  "state",
+  "turn",
+  "due",
+  "generation",
+  "waitingFor",
+  "answer",
+  "reply",
+  "ranMs",
+  "movedAt",
+  "startedAt",
+  "finishedAt",
+] as const;
+const counted = ["note", "memo", "provenance", "steps", "controls", "progress"] as const;
+
+const insert = query((db, $: JobRow) => db.insertInto("jobs").values(columns($, ...fixed, ...placed, ...counted)));
+const update = query((db, $: JobRow) =>
+  db
+    .updateTable("jobs")
+    .set(columns($, ...placed, ...counted))
+    .where("id", "=", $.id),
+);
+const updateCounts = query((db, $: JobRow) =>
+  db
+    .updateTable("jobs")
+    .set(columns($, ...counted))
+    .where("id", "=", $.id),
+);
+const byId = query((db, $: { id: string }) => db.selectFrom("jobs").selectAll().where("id", "=", $.id));
+const laneHead = query((db, $: { lane: string }) =>
+  db
+    .selectFrom("jobs")
+    .select(["id", "turn"])
+    .where("lane", "=", $.lane)
+    .where("turn", "is not", null)
+    .orderBy("turn")
+    .orderBy("seq")
+    .limit(1),
+);
+const giveTurn = query((db, $: { id: string; due: number }) =>
+  db.updateTable("jobs").set({ turn: "holds", due: $.due }).where("id", "=", $.id),
+);
+const due = query((db, $: { now: number; limit: number }) =>
+  db.selectFrom("jobs").selectAll().where("due", "<=", $.now).orderBy("due").orderBy("seq").limit($.limit),
+);
+const nextDue = query((db) => db.selectFrom("jobs").select("due").where("due", "is not", null).orderBy("due").limit(1));
+const renew = query((db, $: { id: string; generation: number; due: number }) =>
+  db
+    .updateTable("jobs")
+    .set(columns($, "due"))
+    .where("id", "=", $.id)
+    .where("generation", "=", $.generation)
+    .where("state", "=", "running"),
+);
+const expireLeases = query((db) =>
+  db.updateTable("jobs").set({ due: 0 }).where("due", "is not", null).where("state", "=", "running"),
+);
+const queuedIn = (inRoom: boolean) =>
+  query((db, $: { room: string }) =>
+    db
+      .selectFrom("jobs")
+      .select((eb) => eb.fn.countAll<number>().as("count"))
+      .where("state", "=", "queued")
+      .$if(inRoom, (select) => select.where("room", "=", $.room)),
+  );
+const queued = { room: queuedIn(true), all: queuedIn(false) };
+const openIn = query((db, $: { room: string }) =>
+  db.selectFrom("jobs").selectAll().where("room", "=", $.room).where("finishedAt", "is", null).orderBy("seq"),
+);
+const openFor = query((db, $: { asker: string }) =>
+  db.selectFrom("jobs").selectAll().where("asker", "=", $.asker).where("finishedAt", "is", null),
+);
+const asking = query((db, $: { room: string; asker: string }) =>
+  db
+    .selectFrom("jobs")
+    .selectAll()
+    .where("waitingFor", "=", "answer")
+    .where("room", "=", $.room)
+    .where("asker", "=", $.asker),
+);
+const tree = query((db, $: { root: string }) =>
+  db.selectFrom("jobs").selectAll().where("root", "=", $.root).where("parent", "is not", null),
+);
+
+export function jobById(reader: Reader, id: string): Promise<JobRow | undefined> {
+  return reader.get(byId, { id });
+}
+
+export async function insertJob(tx: Tx, job: JobRow): Promise<void> {
+  await tx.run(insert, job);
+}
+
+export async function updateJob(tx: Tx, job: JobRow): Promise<void> {
+  await tx.run(update, job);
+}
+
+/** Stores what changes while a job stays in its place, and so touches no index. */
+export async function updateJobCounts(tx: Tx, job: JobRow): Promise<void> {
+  await tx.run(updateCounts, job);
+}
+
+/** The job that holds the lane or, when none does, the oldest that wants it. */
+export function headOf(reader: Reader, lane: string): Promise<Pick<JobRow, "id" | "turn"> | undefined> {
+  return reader.get(laneHead, { lane });
+}
+
+export async function giveLane(tx: Tx, id: string): Promise<void> {
+  await tx.run(giveTurn, { id, due: tx.now });
+}
+
+export function dueJobs(reader: Reader, now: number, limit: number): Promise<JobRow[]> {
+  return reader.all(due, { now, limit });
+}
+
+export async function nextDueAt(reader: Reader): Promise<number> {
+  return (await reader.get(nextDue, {}))?.due ?? Number.POSITIVE_INFINITY;
+}
+
+/** Answers false when the job has left this generation's hands. */
+export async function setLease(tx: Tx, { id, generation }: JobRow, until: number): Promise<boolean> {
+  return (await tx.run(renew, { id, generation, due: until })) > 0;
+}
+
+export async function expireAllLeases(tx: Tx): Promise<void> {
+  await tx.run(expireLeases, {});
+}
+
+export async function countQueued(reader: Reader, room?: string): Promise<number> {
+  return (await reader.get(room ? queued.room : queued.all, { room: room ?? "" }))?.count ?? 0;
+}
+
+export function openJobsIn(reader: Reader, room: string): Promise<JobRow[]> {
+  return reader.all(openIn, { room });
+}
+
+export function openJobsFor(reader: Reader, asker: string): Promise<JobRow[]> {
+  return reader.all(openFor, { asker });
+}
+
+export function jobsAwaitingAnswer(reader: Reader, room: string, asker: string): Promise<JobRow[]> {
+  return reader.all(asking, { room, asker });
+}
+
+/** Children, grandchildren and so on, oldest first. */
+export async function descendantsOf(reader: Reader, job: JobRow): Promise<JobRow[]> {
+  const family = new Set<string | null>([job.id]);
+  const members = (await reader.all(tree, { root: job.root })).sort((a, b) => a.seq - b.seq);
+  return members.filter((it) => family.has(it.parent) && family.add(it.id));
+}

@@ -1,0 +1,137 @@
+import { SECOND } from "../clock.ts";
+import { type AgentKind, kindOf } from "../config/agents.ts";
+import { agentNamed } from "../config/schema.ts";
+import { asWardroomError, WardroomError } from "../errors.ts";
+import { describeNeed, objectionTo } from "../gate/needs.ts";
+import { mayAsk } from "../gate/policy.ts";
+import { admits } from "../gate/provenance.ts";
+import type { Principal } from "../identity/principals.ts";
+import { eventById } from "../rooms/events.ts";
+import { fits, seatOf } from "../rooms/rooms.ts";
+import type { ApprovalRow } from "../store/schema/approvals.ts";
+import type { JobRow } from "../store/schema/jobs.ts";
+import type { Tx } from "../store/transaction.ts";
+import { ceilingFor } from "./intake.ts";
+import { jobById } from "./rows.ts";
+import type { Result, Runner } from "./runner.ts";
+import { LostJob, leaseFence, Scope } from "./scope.ts";
+import { stepsOf } from "./steps.ts";
+import { type JobParts, Work } from "./work.ts";
+
+export type Runners = Record<AgentKind, () => Promise<Runner>>;
+
+/** Stores how a run ended. */
+export type Conclusion = (tx: Tx) => Promise<void>;
+
+/** Runs a claimed job until it replies, waits, fails or is stopped. Never rejects. */
+export async function runJob(
+  parts: JobParts,
+  runners: Runners,
+  job: JobRow,
+  stop: AbortController,
+): Promise<Conclusion> {
+  const { clock, config } = parts.core;
+  const { runSeconds } = config.current.limits;
+  const late = (): void =>
+    stop.abort(new WardroomError("UNAVAILABLE", `It ran past its limit of ${runSeconds} s (limits.runSeconds).`));
+  const cancelDeadline = clock.after(runSeconds * SECOND - job.ranMs, late);
+  if (job.ranMs >= runSeconds * SECOND) late();
+  let work: Work | undefined;
+  try {
+    const prepared = await prepare(parts, job, stop.signal);
+    work = prepared;
+    stop.signal.throwIfAborted();
+    const result = await Promise.race([advance(parts, runners, prepared), aborted(stop.signal)]);
+    return (tx) => prepared.conclude(tx, result);
+  } catch (error) {
+    return failure(parts, job, stop.signal.aborted ? stop.signal.reason : error);
+  } finally {
+    cancelDeadline();
+    work?.stopDrafting();
+  }
+}
+
+export function failure({ core, ledger }: JobParts, job: JobRow, thrown: unknown): Conclusion {
+  const error = asWardroomError(thrown);
+  if (error.cause)
+    core.log[error.code === "INTERNAL" ? "error" : "warn"]({ err: error.cause, job: job.id }, error.message);
+  return async (tx) => {
+    const stored = await jobById(tx, job.id);
+    if (error instanceof LostJob || !stored || !leaseFence(job)(stored)) return;
+    if (error.code === "RATE_LIMITED" && error.retryAfterMs) {
+      return ledger.wait(tx, stored, {
+        waitingFor: "remote",
+        note: null,
+        until: tx.now + Math.ceil(error.retryAfterMs),
+      });
+    }
+    const refused = error.code === "BUDGET_EXCEEDED" || error instanceof Refusal;
+    await ledger.finish(tx, stored, error.inDoubt ? "ambiguous" : refused ? "denied" : "failed", error.message);
+  };
+}
+
+/** Ends a job as `denied`. */
+class Refusal extends WardroomError {
+  constructor(message: string) {
+    super("DENIED", message);
+  }
+}
+
+function aborted(signal: AbortSignal): Promise<never> {
+  return new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason), { once: true }));
+}
+
+/** Checks again, at each run, all that may have changed since the job was asked for. */
+async function prepare(parts: JobParts, job: JobRow, signal: AbortSignal): Promise<Work> {
+  const { store, identity, config } = parts.core;
+  const [principal, asker, room, message, answer, steps] = await Promise.all([
+    identity.principal(job.agent),
+    identity.principal(job.asker),
+    seatOf(store, job.room, job.agent),
+    eventById(store, job.event),
+    job.answer === null ? undefined : eventById(store, job.answer),
+    job.steps > 0 ? stepsOf(store, job.id) : [],
+  ]);
+  const agent = agentNamed(config.current, job.agent);
+  if (!principal || !agent || !kindOf(agent)) throw new Refusal("It is no longer in the configuration.");
+  if (!asker || !room || !message) throw new Refusal("It, or the one who asked, has left.");
+  const sender: Principal | undefined = await identity.principal(message.sender);
+  if (!mayAsk(asker, agent) && !(sender && mayAsk(sender, agent)))
+    throw new Refusal(`${job.asker} is no longer among its askers.`);
+
+  const scope = new Scope(parts, job, asker, ceilingFor(config.current, agent, room.ceiling), leaseFence(job));
+  if (!fits(room, scope.ceiling) || !admits(scope.ceiling, scope.provenance.level)) {
+    throw new Refusal("Its ceiling is now below what the job holds.");
+  }
+  return new Work(parts, { job, agent, principal, room, message, answer, steps, scope, signal });
+}
+
+async function advance(parts: JobParts, runners: Runners, work: Work): Promise<Result> {
+  const { job, agent } = work;
+  const kind = kindOf(agent) as AgentKind;
+  // Until an answer comes, `reply` is the question.
+  if (job.reply !== null && job.answer === null)
+    throw new WardroomError("UNAVAILABLE", `${job.asker} did not answer its question in time.`);
+  const approval = kind !== "model" && job.parent ? await handOff(parts, work) : undefined;
+  return approval ? { approvals: [approval] } : (await runners[kind]()).run(work);
+}
+
+/** What an agent does on its own side is beyond the gate, so handing it work counts as a write. */
+async function handOff(
+  { core }: JobParts,
+  { caller, job, message, results, steps }: Work,
+): Promise<ApprovalRow | undefined> {
+  const settled = results.get("hand-off");
+  if (settled?.error) throw new Refusal(settled.error.message);
+  if (settled || steps.length > 0) return undefined;
+  const [{ provenance }, config] = [caller.job, core.config.current];
+  const objection = await objectionTo(caller, provenance, config, core.identity);
+  if (!objection) return undefined;
+  const reason = `${objection} ${message.sender} wants to hand work to ${job.agent}, which acts beyond the gate.`;
+  const input = { from: message.sender, to: job.agent, text: message.text };
+  return core.gate
+    .consent(caller, "hand_off", input, describeNeed(caller, provenance, config, "write", reason), "hand-off")
+    .catch((error) => {
+      throw error instanceof WardroomError && error.code === "DENIED" ? new Refusal(error.message) : error;
+    });
+}

@@ -1,0 +1,29 @@
+import type { Caller } from "../gate/caller.ts";
+import type { Attachment } from "../rooms/attachments.ts";
+import type { ApprovalRow } from "../store/schema/approvals.ts";
+import type { JobRow } from "../store/schema/jobs.ts";
+import type { Work } from "./work.ts";
+
+export interface Words {
+  text: string;
+  files?: Attachment[];
+}
+
+/** How one run of a job ends. Each but `reply` frees the worker, and leads to another run. */
+export type Result =
+  | { reply: Words }
+  | { question: Words }
+  | { approvals: ApprovalRow[] }
+  /** Run again after this long, keeping the lane. */
+  | { pauseMs: number };
+
+/**
+ * Does the work of one kind of agent. A run may be cut off at any point and start again on any server,
+ * so it works from `work.results` and `work.memo`. A WardroomError fails the job, with its message shown in the room.
+ */
+export interface Runner {
+  run(work: Work): Promise<Result>;
+  /** Called at most once, for a job that ended without a reply and left a memo: stops what it began outside. */
+  abandon?(job: JobRow, memo: unknown, caller: Caller): Promise<void>;
+  close?(): Promise<void>;
+}

@@ -1,0 +1,136 @@
+import { WardroomError } from "../errors.ts";
+import { needIn } from "../gate/approvals.ts";
+import type { Ending, JobScope, StepInfo } from "../gate/caller.ts";
+import type { Core } from "../gate/core.ts";
+import { merge, type Provenance } from "../gate/provenance.ts";
+import type { Principal } from "../identity/principals.ts";
+import { provenanceIn } from "../rooms/events.ts";
+import type { ApprovalRow } from "../store/schema/approvals.ts";
+import type { JobRow } from "../store/schema/jobs.ts";
+import type { Tx } from "../store/transaction.ts";
+import type { Ledger } from "./ledger.ts";
+import { jobById } from "./rows.ts";
+import { isFinal } from "./states.ts";
+import { endStep, type StoredResult, startStep, timesWaived } from "./steps.ts";
+
+/** Whether the holder of a scope may still act for the job as it is stored now. */
+export type Fence = (stored: JobRow) => boolean;
+
+export function leaseFence({ generation }: JobRow): Fence {
+  return (stored) => stored.state === "running" && stored.generation === generation;
+}
+
+/** A job's token works from its start to its end, whichever worker has it. */
+export const tokenFence: Fence = ({ state }) => state === "running" || state === "waiting";
+
+export class LostJob extends WardroomError {
+  constructor() {
+    super("CONFLICT", "This job is over, or another worker has it.");
+  }
+}
+
+export function approversOf(approval: ApprovalRow): string {
+  return needIn(approval).approvers.join(" or ") || "an admin";
+}
+
+/** The ledger's side of each call that a job makes through the gate. */
+export class Scope implements JobScope {
+  readonly id: string;
+  readonly room: string;
+  readonly thread: number | null;
+  readonly depth: number;
+  readonly root: string;
+  readonly without: string[];
+  provenance: Provenance;
+  /** The stored result of each step that has ended and has a key. */
+  readonly results = new Map<string, StoredResult>();
+
+  constructor(
+    private readonly parts: { core: Core; ledger: Ledger },
+    job: JobRow,
+    readonly asker: Principal,
+    readonly ceiling: JobRow["ceiling"],
+    private readonly fence: Fence,
+  ) {
+    this.id = job.id;
+    this.room = job.room;
+    this.thread = job.thread;
+    this.depth = job.depth;
+    this.root = job.root;
+    this.without = JSON.parse(job.without);
+    this.provenance = provenanceIn(job);
+  }
+
+  /** The job as stored, with all that this scope has read. Throws LostJob past the fence. */
+  async held(tx: Tx): Promise<JobRow> {
+    const job = await this.#stored(tx);
+    if (!job) throw new LostJob();
+    return job;
+  }
+
+  async begin(tx: Tx, step: StepInfo): Promise<void> {
+    const job = await this.held(tx);
+    const { stepsPerJob } = this.parts.core.config.current.limits;
+    if (job.steps >= stepsPerJob && !isFinal(job.state)) {
+      throw new WardroomError("TOO_LARGE", `The job reached its limit of ${stepsPerJob} steps (limits.stepsPerJob).`);
+    }
+    if (!(await startStep(tx, job.id, job.steps + 1, step))) {
+      throw new WardroomError("CONFLICT", `${step.name} was already sent once.`, { inDoubt: true });
+    }
+    const doing = job.state === "running" ? { note: step.kind === "tool" ? step.name : null } : {};
+    await this.parts.ledger.count(tx, { ...job, ...doing, steps: job.steps + 1 });
+  }
+
+  async end(tx: Tx, step: StepInfo, outcome: string, { result, error }: Ending, read: Provenance): Promise<void> {
+    const { core, ledger } = this.parts;
+    const job = await this.#stored(tx, read);
+    if (!job) return;
+    const stored = error ? { error: { code: error.code, message: error.message }, read } : { result, read };
+    const kept = step.keep && !isFinal(job.state) ? stored : undefined;
+    if (!(await endStep(tx, job.id, step.key, outcome, kept)) && job.steps < core.config.current.limits.stepsPerJob) {
+      // Refused before it began. It is a step all the same, and nothing was sent.
+      await startStep(tx, job.id, ++job.steps, { ...step, once: false, waiver: undefined });
+      await endStep(tx, job.id, step.key, outcome, kept);
+      await ledger.count(tx, job);
+    } else if (read.voices.length > 0 || read.level !== "public") await ledger.count(tx, job);
+
+    tx.afterCommit(() => {
+      this.provenance = merge(this.provenance, read);
+      if (kept) this.results.set(step.key, kept);
+    });
+    if (error?.inDoubt && step.once && !isFinal(job.state)) await ledger.finish(tx, job, "ambiguous", error.message);
+  }
+
+  async suspended(tx: Tx, approval: ApprovalRow): Promise<void> {
+    const job = this.withControl(await this.held(tx));
+    await this.parts.ledger.count(tx, job);
+    const text = `${job.agent} is waiting for ${approversOf(approval)} to approve ${approval.capability}.`;
+    await this.parts.ledger.notify(tx, job, approval.card, text, {
+      kind: "approval",
+      approval: approval.id,
+      card: approval.card,
+    });
+  }
+
+  timesWaived(tx: Tx, waiver: string): Promise<number> {
+    return timesWaived(tx, this.id, waiver);
+  }
+
+  /** Counts one approval or question. */
+  withControl(job: JobRow): JobRow {
+    const { controlsPerJob } = this.parts.core.config.current.limits;
+    if (job.controls < controlsPerJob) return { ...job, controls: job.controls + 1 };
+    throw new WardroomError(
+      "DENIED",
+      `The job reached its limit of ${controlsPerJob} approvals and questions (limits.controlsPerJob).`,
+    );
+  }
+
+  async #stored(tx: Tx, read?: Provenance): Promise<JobRow | undefined> {
+    const job = await jobById(tx, this.id);
+    if (!job || !this.fence(job)) return undefined;
+    const known = merge(provenanceIn(job), this.provenance);
+    job.provenance = JSON.stringify(read ? merge(known, read) : known);
+    return job;
+  }
+}

@@ -1,0 +1,183 @@
+import { z } from "zod";
+import { kindOf } from "../config/agents.ts";
+import { sizes } from "../config/limits.ts";
+import { agentNamed, type Config } from "../config/schema.ts";
+import { WardroomError } from "../errors.ts";
+import { type Capability, defineCapability } from "../gate/capability.ts";
+import type { Core } from "../gate/core.ts";
+import { holdsCredential } from "../gate/credentials.ts";
+import { admits, merge, type Provenance, untrusted } from "../gate/provenance.ts";
+import { type AttachmentInfo, attachmentsToSend } from "../rooms/attachments.ts";
+import {
+  appendEvent,
+  detailIn,
+  type EventDetail,
+  EventId,
+  eventById,
+  eventByKey,
+  postNotice,
+  provenanceIn,
+} from "../rooms/events.ts";
+import { mentionsIn } from "../rooms/mentions.ts";
+import { RoomName, roomFor } from "../rooms/rooms.ts";
+import type { JobRow } from "../store/schema/jobs.ts";
+import type { EventRow } from "../store/schema/rooms.ts";
+import type { Tx } from "../store/transaction.ts";
+import type { Admission, Intake, Request } from "./intake.ts";
+import type { Ledger } from "./ledger.ts";
+import { jobsAwaitingAnswer } from "./rows.ts";
+
+export interface Message extends Request {
+  text: string;
+  key?: string | undefined;
+  attachments?: AttachmentInfo[] | undefined;
+  kind?: "reply" | "question";
+}
+
+export type Said = { id: number } & Required<Pick<EventDetail, "jobs" | "suppressed">> & Pick<EventDetail, "answered">;
+
+/** What an agent's words carry. What one that runs elsewhere has read is beyond the gate, so nobody vouches for it. */
+export function spokenBy(handle: string, provenance: Provenance, config: Config): Provenance {
+  const agent = agentNamed(config, handle);
+  if (!agent || agent.trusted || kindOf(agent) === "model") return provenance;
+  return merge(provenance, { voices: [untrusted(`@${handle}`)], level: "public" });
+}
+
+export function checkNoCredential(text: string, config: Config): void {
+  if (holdsCredential(text, config))
+    throw new WardroomError("DENIED", "Its message held a credential, so it was withheld.");
+}
+
+/** The one way into a room for anyone's words: the message and all the jobs that it starts commit together. */
+export class Speech {
+  constructor(
+    private readonly core: Core,
+    private readonly intake: Intake,
+    private readonly ledger: Ledger,
+  ) {}
+
+  async say(tx: Tx, message: Message): Promise<Said> {
+    const { room, thread, sender, text, key, kind, parent, attachments } = message;
+    const config = this.core.config.current;
+    if (sender.kind === "agent") checkNoCredential(text, config);
+    const provenance = spokenBy(sender.id, message.provenance, config);
+    const mentioned = kind === "question" ? [] : mentionsIn(text, (name) => agentNamed(config, name) !== undefined);
+    const named = room.agent ? [...new Set([room.agent, ...mentioned])] : mentioned;
+
+    const answered = parent ? undefined : await this.#questionAnswered(tx, message, named);
+    const targets = named.filter((name) => name !== answered?.agent);
+    const admissions = targets.length > 0 ? await this.intake.admit(tx, { ...message, provenance }, targets) : [];
+    const { jobs, suppressed } = summarise(admissions);
+    const detail: EventDetail = {
+      ...(kind && { kind }),
+      ...(attachments?.length && { attachments }),
+      ...(jobs.length > 0 && { jobs }),
+      ...(suppressed.length > 0 && { suppressed }),
+      ...(answered && { answered: answered.id }),
+    };
+    const event = { room: room.name, thread, sender: sender.id, text, key, job: parent?.id, provenance, detail };
+    const id = await appendEvent(tx, "message", event);
+
+    if (answered) {
+      const heard = JSON.stringify(merge(provenanceIn(answered), provenance));
+      await this.ledger.wake(tx, { ...answered, answer: id, provenance: heard });
+    }
+    await this.start(tx, message, id, admissions);
+    return { id, jobs, suppressed, ...(answered && { answered: answered.id }) };
+  }
+
+  /** Queues each job, and says why for each mention that starts none. */
+  async start(tx: Tx, { room, thread }: Request, event: number, admissions: Admission[]): Promise<void> {
+    for (const { job, reason } of admissions) {
+      if (job && !reason) await this.ledger.enqueue(tx, { ...job, event });
+      else if (job) await this.ledger.deny(tx, { ...job, event }, reason as string);
+      else await postNotice(tx, { room: room.name, thread, text: reason, detail: { kind: "suppressed" } });
+    }
+  }
+
+  /** The asker's next message where a question was put answers it, unless it is addressed to another agent. */
+  async #questionAnswered(tx: Tx, { room, thread, sender }: Message, named: string[]): Promise<JobRow | undefined> {
+    const waiting = await jobsAwaitingAnswer(tx, room.name, sender.id);
+    const agents = named.filter((name) => agentNamed(this.core.config.current, name));
+    return waiting
+      .filter((job) => job.answer === null && (agents.length === 0 || agents.includes(job.agent)))
+      .filter((job) => thread === job.thread || (thread !== null && (thread === job.event || thread === job.reply)))
+      .sort((a, b) => a.seq - b.seq)[0];
+  }
+}
+
+function summarise(admissions: Admission[]): Pick<Said, "jobs" | "suppressed"> {
+  return {
+    jobs: admissions.flatMap(({ job, reason }) => (job && !reason ? [{ id: job.id, agent: job.agent }] : [])),
+    suppressed: admissions.flatMap(({ target, job, reason }) =>
+      reason ? [{ target, reason, ...(job && { job: job.id }) }] : [],
+    ),
+  };
+}
+
+export function sayCapability({ config }: Core, speech: Speech): Capability {
+  return defineCapability({
+    name: "rooms_say",
+    summary: "Post a message in a room. Mentioning an agent, as @name, gives it a job.",
+    effect: "write",
+    access: "members",
+    input: z.object({
+      room: RoomName,
+      text: z
+        .string()
+        .refine(
+          (text) => text.isWellFormed() && !text.includes("\0"),
+          "must not hold U+0000 or half of a surrogate pair",
+        )
+        .describe("Markdown, up to 256 kB."),
+      thread: EventId.optional().describe("The message to reply under."),
+      key: z.string().min(1).max(200).optional().describe("A repeat with the same key gives the first result."),
+      attachments: z.array(z.string().max(100)).max(32).optional().describe("Ids from attachments_add."),
+    }),
+    contained: ({ room }, job) => room === job.room,
+    async commit({ room: name, text, thread: under, key: ownKey, attachments: ids = [] }, { caller, provenance }, tx) {
+      if (Buffer.byteLength(text) > sizes.messageBytes) {
+        throw new WardroomError(
+          "TOO_LARGE",
+          `The message is over the limit of ${sizes.messageBytes / 1024} kB. Send it as an attachment.`,
+        );
+      }
+      if (text.trim() === "" && ids.length === 0) throw new WardroomError("INVALID_INPUT", "text is empty.");
+      const { principal: sender, job: parent } = caller;
+      const room = await roomFor(tx, caller, name, config.current);
+      if (!admits(room.ceiling, provenance.level)) {
+        throw new WardroomError(
+          "DENIED",
+          `This job has read ${provenance.level} data, which is above the ceiling of "${name}".`,
+        );
+      }
+      const thread = under ? await rootOf(tx, name, under) : parent?.room === name ? parent.thread : null;
+      const attachments = await attachmentsToSend(tx, name, sender.id, ids);
+      // The prefix keeps a caller's keys apart from those under which replies are posted.
+      const key = ownKey && `said:${parent?.id ?? ""}:${ownKey}`;
+      const first = key && (await eventByKey(tx, name, sender.id, key));
+      if (first) return repeatOf(first, { text, thread, attachments });
+      return speech.say(tx, { room, thread, sender, text, key, attachments, provenance, parent });
+    },
+  });
+}
+
+/** Threads are one level deep: a reply to a reply joins its thread. */
+async function rootOf(tx: Tx, room: string, id: number): Promise<number> {
+  const event = await eventById(tx, id);
+  if (event?.room !== room)
+    throw new WardroomError("NOT_FOUND", `There is no event ${id} in "${room}" to reply under.`);
+  return event.thread ?? event.id;
+}
+
+function repeatOf(first: EventRow, again: Pick<Message, "text" | "thread" | "attachments">): Said {
+  const { jobs = [], suppressed = [], attachments = [], answered } = detailIn(first);
+  if (
+    first.text !== again.text ||
+    first.thread !== again.thread ||
+    JSON.stringify(attachments) !== JSON.stringify(again.attachments)
+  ) {
+    throw new WardroomError("CONFLICT", "This key was already used for another message. Use a new key.");
+  }
+  return { id: first.id, jobs, suppressed, ...(answered && { answered }) };
+}

@@ -1,0 +1,56 @@
+import { isoTime } from "../clock.ts";
+import type { JobRow, JobState } from "../store/schema/jobs.ts";
+
+/** A job as every door shows it. */
+export interface JobView {
+  id: string;
+  state: JobState;
+  /** One sentence for a person: what it is doing, what it waits for, or why it ended and what to do next. */
+  status: string;
+  waitingFor?: NonNullable<JobRow["waitingFor"]>;
+  agent: string;
+  asker: string;
+  room: string;
+  thread?: number;
+  event: number;
+  parent?: string;
+  createdAt: string;
+}
+
+export function showJob(job: JobRow): JobView {
+  const { id, state, agent, asker, room, event, thread, parent, waitingFor } = job;
+  return {
+    ...{ id, state, status: statusOf(job), agent, asker, room, event, createdAt: isoTime(job.createdAt) },
+    ...(waitingFor && { waitingFor }),
+    ...(thread && { thread }),
+    ...(parent && { parent }),
+  };
+}
+
+export function statusOf({ id, state, turn, serial, thread, agent, asker, note, waitingFor }: JobRow): string {
+  if (turn === "wants") {
+    const place = thread ? "in this thread" : `for ${asker}`;
+    return `Queued behind ${serial ? "an earlier job in this room" : `${agent}'s earlier job ${place}`}.`;
+  }
+  switch (state) {
+    case "queued":
+      return "Queued for a free worker.";
+    case "running":
+    case "replying":
+      return note ? `Working: ${note}.` : "Working.";
+    case "waiting":
+      return waitingFor === "remote"
+        ? "Working."
+        : `Waiting for ${note} to ${waitingFor === "answer" ? "answer" : "approve"}.`;
+    case "done":
+      return "Done.";
+    case "denied":
+      return `${agent} did not take this job. ${note}`;
+    case "cancelled":
+      return `${agent}'s job was cancelled. ${note}`;
+    case "failed":
+      return `${agent} could not finish. ${note} To try again, mention it again or retry job ${id}.`;
+    case "ambiguous":
+      return `${agent} stopped with an outcome that is unknown. ${note} It will not be sent again. Check whether it took effect before you retry job ${id}.`;
+  }
+}

@@ -1,0 +1,83 @@
+import type { ErrorCode } from "../errors.ts";
+import type { StepInfo } from "../gate/caller.ts";
+import type { Provenance } from "../gate/provenance.ts";
+import { columns, query } from "../store/query.ts";
+import type { StepRow } from "../store/schema/jobs.ts";
+import type { Reader, Tx } from "../store/transaction.ts";
+
+export interface StoredResult {
+  result?: unknown;
+  error?: { code: ErrorCode; message: string };
+  /** Whose words the result holds. */
+  read: Provenance;
+}
+
+const start = query((db, $: StepRow) =>
+  db
+    .insertInto("steps")
+    .values({ ...columns($, "job", "key", "n", "kind", "name", "once", "waiver", "startedAt"), outcome: "started" })
+    .onConflict((conflict) =>
+      conflict.columns(["job", "key"]).doUpdateSet({ outcome: "started", result: null }).where("steps.once", "=", 0),
+    ),
+);
+const end = query((db, $: Pick<StepRow, "job" | "key" | "outcome" | "result" | "endedAt">) =>
+  db
+    .updateTable("steps")
+    .set(columns($, "outcome", "result", "endedAt"))
+    .where("job", "=", $.job)
+    .where("key", "=", $.key)
+    .where("outcome", "=", "started"),
+);
+const ofJob = query((db, $: { job: string }) =>
+  db.selectFrom("steps").selectAll().where("job", "=", $.job).orderBy("n"),
+);
+const openWrite = query((db, $: { job: string }) =>
+  db
+    .selectFrom("steps")
+    .select(["kind", "name"])
+    .where("job", "=", $.job)
+    .where("once", "=", 1)
+    .where("outcome", "in", ["started", "unknown"])
+    .orderBy("n", "desc"),
+);
+const waived = query((db, $: { job: string; waiver: string }) =>
+  db.selectFrom("steps").select("key").where("job", "=", $.job).where("waiver", "=", $.waiver),
+);
+const scrub = query((db, $: { job: string }) => db.updateTable("steps").set({ result: null }).where("job", "=", $.job));
+
+/** Answers false for a step that must happen once and has begun before. */
+export async function startStep(tx: Tx, job: string, n: number, step: StepInfo): Promise<boolean> {
+  const { key, kind, name, once, waiver = null } = step;
+  const row = { job, key, n, kind, name, waiver, once: Number(once), startedAt: tx.now };
+  return (await tx.run(start, { ...row, outcome: "started", result: null, endedAt: null })) > 0;
+}
+
+/** Answers false for a step that is not under way. */
+export async function endStep(
+  tx: Tx,
+  job: string,
+  key: string,
+  outcome: string,
+  stored?: StoredResult,
+): Promise<boolean> {
+  return (
+    (await tx.run(end, { job, key, outcome, result: stored ? JSON.stringify(stored) : null, endedAt: tx.now })) > 0
+  );
+}
+
+export function stepsOf(reader: Reader, job: string): Promise<StepRow[]> {
+  return reader.all(ofJob, { job });
+}
+
+/** A write that was sent and whose answer was never stored. */
+export function writeInDoubt(reader: Reader, job: string): Promise<Pick<StepRow, "kind" | "name"> | undefined> {
+  return reader.get(openWrite, { job });
+}
+
+export async function timesWaived(reader: Reader, job: string, waiver: string): Promise<number> {
+  return (await reader.all(waived, { job, waiver })).length;
+}
+
+export async function scrubSteps(tx: Tx, job: string): Promise<void> {
+  await tx.run(scrub, { job });
+}

@@ -1,0 +1,234 @@
+import { DAY, MINUTE } from "../clock.ts";
+import type { AgentConfig } from "../config/agents.ts";
+import { sizes } from "../config/limits.ts";
+import { WardroomError } from "../errors.ts";
+import { approvalById } from "../gate/approvals.ts";
+import type { Caller } from "../gate/caller.ts";
+import type { Core } from "../gate/core.ts";
+import { holdsCredential } from "../gate/credentials.ts";
+import { merge, type Provenance } from "../gate/provenance.ts";
+import type { Principal } from "../identity/principals.ts";
+import { issueToken } from "../identity/tokens.ts";
+import { ATTACHMENT_VOICE, type Attachment, attachmentById, storeAttachment } from "../rooms/attachments.ts";
+import { detailIn, eventByKey, postNotice, provenanceIn, SERVER } from "../rooms/events.ts";
+import type { Feed } from "../rooms/feed.ts";
+import type { Seat } from "../rooms/rooms.ts";
+import type { ApprovalRow } from "../store/schema/approvals.ts";
+import type { JobRow, StepRow } from "../store/schema/jobs.ts";
+import type { EventRow } from "../store/schema/rooms.ts";
+import type { Tx } from "../store/transaction.ts";
+import type { Ledger } from "./ledger.ts";
+import type { Result, Words } from "./runner.ts";
+import { approversOf, type Scope } from "./scope.ts";
+import { checkNoCredential, type Speech, spokenBy } from "./speech.ts";
+import { moved } from "./states.ts";
+import type { StoredResult } from "./steps.ts";
+
+const DRAFT_MS = 60;
+const DRAFT_CHARACTERS = 32_000;
+const PROGRESS_CHARACTERS = 500;
+
+/** The job's end is what ends its token; this only lets the row be swept. */
+const TOKEN_LIFETIME_MS = 60 * DAY;
+
+export interface JobParts {
+  core: Core;
+  feed: Feed;
+  ledger: Ledger;
+  speech: Speech;
+}
+
+export interface Facts {
+  /** As it was claimed. */
+  job: JobRow;
+  agent: AgentConfig;
+  principal: Principal;
+  room: Seat;
+  /** The message that asked. */
+  message: EventRow;
+  /** The asker's answer to the job's last question. */
+  answer: EventRow | undefined;
+  /** The steps of earlier runs. */
+  steps: StepRow[];
+  scope: Scope;
+  /** Aborts when the job is cancelled, runs out of time or passes to another worker. */
+  signal: AbortSignal;
+}
+
+/** One run of one job, as its runner sees it. Everything that it stores is fenced by the lease. */
+export class Work {
+  readonly job: JobRow;
+  readonly agent: AgentConfig;
+  readonly room: Seat;
+  readonly message: EventRow;
+  readonly answer: EventRow | undefined;
+  readonly steps: StepRow[];
+  readonly signal: AbortSignal;
+  /** For every call through the gate. */
+  readonly caller: Caller & { job: Scope };
+  /** By step key, from this run and earlier ones. */
+  readonly results: Map<string, StoredResult>;
+  readonly #parts: JobParts;
+  #draft: string | undefined;
+  #cancelDraft: (() => void) | undefined;
+
+  constructor(parts: JobParts, facts: Facts) {
+    this.#parts = parts;
+    this.job = facts.job;
+    this.agent = facts.agent;
+    this.room = facts.room;
+    this.message = facts.message;
+    this.answer = facts.answer;
+    this.steps = facts.steps;
+    this.signal = facts.signal;
+    this.caller = { principal: facts.principal, via: "job", job: facts.scope };
+    this.results = facts.scope.results;
+    for (const { key, result } of facts.steps) if (result) this.results.set(key, JSON.parse(result));
+  }
+
+  /** What an earlier run remembered. */
+  get memo(): unknown {
+    return this.job.memo === null ? undefined : JSON.parse(this.job.memo);
+  }
+
+  /** Stores ids, never content. `undefined` says that nothing is left running outside. Throws LostJob past the fence. */
+  async remember(tx: Tx, memo: unknown): Promise<void> {
+    const job = await this.caller.job.held(tx);
+    await this.#parts.ledger.count(tx, { ...job, memo: memo === undefined ? null : JSON.stringify(memo) });
+  }
+
+  /** Declares words that the job reads other than through the gate. */
+  collect(provenance: Provenance): void {
+    this.caller.job.provenance = merge(this.caller.job.provenance, provenance);
+  }
+
+  async filesOf(event: EventRow): Promise<Attachment[]> {
+    const { attachments = [] } = detailIn(event);
+    if (attachments.length === 0 || this.caller.job.without.includes("an attachment")) return [];
+    this.collect(ATTACHMENT_VOICE);
+    const rows = await Promise.all(attachments.map(({ id }) => attachmentById(this.#parts.core.store, id)));
+    return rows.filter((row) => row !== undefined);
+  }
+
+  /** A token that acts as this job until the job ends. */
+  token(): Promise<string> {
+    return this.#parts.core.store.write(async (tx) => {
+      const job = await this.caller.job.held(tx);
+      await this.#parts.ledger.count(tx, job);
+      return (await issueToken(tx, { principal: job.agent, kind: "job", job: job.id, lifetimeMs: TOKEN_LIFETIME_MS }))
+        .token;
+    });
+  }
+
+  /** Shows the answer so far to those who are watching. Nothing is stored. */
+  draft(text: string): void {
+    this.#draft = text;
+    this.#cancelDraft ??= this.#parts.core.clock.after(DRAFT_MS, () => {
+      this.#cancelDraft = undefined;
+      const { id, room, thread, agent } = this.job;
+      this.#parts.feed.flash(room, "draft", () => ({
+        job: id,
+        room,
+        thread,
+        agent,
+        text: this.#showable(this.#draft ?? ""),
+      }));
+    });
+  }
+
+  /** Posts a few of these per job, each once; the rest are dropped. */
+  async progress(text: string): Promise<void> {
+    const { core, ledger } = this.#parts;
+    const config = core.config.current;
+    if (text.trim() === "" || holdsCredential(text, config)) return;
+    await core.store.write(async (tx) => {
+      const job = await this.caller.job.held(tx);
+      if (job.progress >= config.limits.progressPerJob) return;
+      const key = `${job.id}:progress:${core.audit.hashInput(text)}`;
+      if (await eventByKey(tx, job.room, SERVER, key)) return;
+      await ledger.count(tx, { ...job, progress: job.progress + 1 });
+      const notice = {
+        room: job.room,
+        thread: job.thread,
+        job: job.id,
+        key,
+        text: `${job.agent}: ${text.slice(0, PROGRESS_CHARACTERS).toWellFormed()}`,
+      };
+      await postNotice(tx, {
+        ...notice,
+        provenance: spokenBy(job.agent, provenanceIn(job), config),
+        detail: { kind: "progress" },
+      });
+    });
+  }
+
+  /** Tells the room, once, that something which the job could have used is down. */
+  reportOutage(key: string, text: string): Promise<void> {
+    return this.#parts.core.store.write(async (tx) =>
+      this.#parts.ledger.notify(tx, await this.caller.job.held(tx), `outage:${key}`, text, { kind: "outage" }),
+    );
+  }
+
+  stopDrafting(): void {
+    this.#cancelDraft?.();
+    this.#cancelDraft = () => {};
+  }
+
+  /** For the worker: stores how this run ended. */
+  async conclude(tx: Tx, result: Result): Promise<void> {
+    const { core, ledger } = this.#parts;
+    const job = await this.caller.job.held(tx);
+    if ("approvals" in result) return this.#awaitApprovals(tx, job, result.approvals);
+    if ("pauseMs" in result)
+      return ledger.wait(tx, job, { waitingFor: "remote", note: null, until: tx.now + Math.ceil(result.pauseMs) });
+    if ("question" in result) {
+      const asking = this.caller.job.withControl(job);
+      const reply = await this.#post(tx, asking, "question", `question:${asking.controls}`, result.question);
+      const until = tx.now + core.config.current.limits.answerMinutes * MINUTE;
+      return ledger.wait(tx, { ...asking, reply, answer: null }, { waitingFor: "answer", note: job.asker, until });
+    }
+    const replying = moved(job, "replying", tx.now);
+    if (result.reply.text.trim() !== "" || result.reply.files?.length) {
+      replying.reply = await this.#post(tx, job, "reply", "reply", result.reply);
+    } else await ledger.notify(tx, job, "outcome", `${job.agent} finished without a reply.`, { kind: "outcome" });
+    await ledger.finish(tx, replying, "done", null);
+  }
+
+  async #awaitApprovals(tx: Tx, job: JobRow, awaited: ApprovalRow[]): Promise<void> {
+    let until = Math.min(...awaited.map((approval) => approval.expiresAt));
+    // A quick approver can decide before the job has begun to wait.
+    for (const { id } of awaited) if ((await approvalById(tx, id))?.state !== "pending") until = tx.now;
+    const note = [...new Set(awaited.map(approversOf))].join(" and ");
+    await this.#parts.ledger.wait(tx, job, { waitingFor: "approval", note, until });
+  }
+
+  async #post(
+    tx: Tx,
+    job: JobRow,
+    kind: "reply" | "question",
+    key: string,
+    { text, files = [] }: Words,
+  ): Promise<number> {
+    if (Buffer.byteLength(text) > sizes.replyBytes) {
+      throw new WardroomError("TOO_LARGE", `Its ${kind} was over the limit of ${sizes.replyBytes / 2 ** 20} MiB.`);
+    }
+    const { core, speech } = this.#parts;
+    const { principal: sender, job: parent } = this.caller;
+    const provenance = provenanceIn(job);
+    const attachments = [];
+    for (const file of files) {
+      checkNoCredential(file.data.toString("latin1"), core.config.current);
+      attachments.push(await storeAttachment(tx, { room: job.room, owner: job.agent, job: job.id, provenance }, file));
+    }
+    const message = { room: this.room, thread: job.thread, sender, parent, provenance, kind, text, attachments };
+    return (await speech.say(tx, { ...message, key: `${job.id}:${key}` })).id;
+  }
+
+  /** Holds back a last word that may be the start of a credential, and everything once there is one. */
+  #showable(text: string): string {
+    const head = text.slice(0, DRAFT_CHARACTERS);
+    let end = head.length;
+    while (end > 0 && /[!-~]/.test(head.charAt(end - 1))) end--;
+    return holdsCredential(head, this.#parts.core.config.current) ? "" : head.slice(0, end);
+  }
+}

@@ -1,0 +1,206 @@
+import { every, SECOND } from "../clock.ts";
+import { kindOf } from "../config/agents.ts";
+import { agentNamed } from "../config/schema.ts";
+import type { JobRow } from "../store/schema/jobs.ts";
+import type { Tx } from "../store/transaction.ts";
+import { dueJobs, expireAllLeases, jobById, nextDueAt, setLease, updateJob } from "./rows.ts";
+import { failure, type Runners, runJob } from "./run.ts";
+import { LostJob, leaseFence, Scope } from "./scope.ts";
+import { isFinal } from "./states.ts";
+import type { JobParts } from "./work.ts";
+
+/** How long a lost signal, or a database that was down, can delay a job. */
+const POLL_MS = 5 * SECOND;
+
+interface Run {
+  job: JobRow;
+  stop: AbortController;
+  ended: Promise<void>;
+}
+
+/** Claims due jobs while it has room for them, and keeps their leases alive. */
+export class Worker {
+  readonly #parts: JobParts;
+  readonly #runners: Runners;
+  readonly #runs = new Set<Run>();
+  readonly #cleanUps = new Set<Promise<void>>();
+  readonly #stops: (() => void)[] = [];
+  /** Runs whose runner is still at work. One that is storing its end has already made room. */
+  #busy = 0;
+  #timer: { at: number; cancel(): void } | undefined;
+  #claiming = false;
+
+  constructor(parts: JobParts, runners: Runners) {
+    this.#parts = parts;
+    this.#runners = runners;
+  }
+
+  async start(): Promise<void> {
+    const { core, ledger } = this.#parts;
+    const { store, clock, config } = core;
+    this.#claiming = true;
+    ledger.claimer = this.#claim;
+    config.onChange(() => this.#look());
+    this.#stops.push(
+      store.watch("jobs", (remote) => remote && this.#look()),
+      store.watch("stops", () => this.#renew()),
+      every(clock, Math.min(config.current.limits.leaseSeconds * SECOND, 3 * SECOND) / 3, () => this.#renew()),
+    );
+    await store.write(async (tx) => {
+      // We hold the folder's lock, so whoever had a lease is dead.
+      if (store.dialect === "sqlite") await expireAllLeases(tx);
+      tx.defer(this.#claim, undefined);
+    });
+  }
+
+  /** Takes no more jobs, lets the running ones finish, and hands back those that do not in time. */
+  async drain(): Promise<void> {
+    const { store, clock, config, log } = this.#parts.core;
+    this.#claiming = false;
+    this.#timer?.cancel();
+    // A commit that is under way may still start runs.
+    await store.write(() => {}).catch(() => {});
+    let cancel = (): void => {};
+    await Promise.race([
+      Promise.all([...[...this.#runs].map((run) => run.ended), ...this.#cleanUps]),
+      new Promise<void>((resolve) => (cancel = clock.after(config.current.limits.drainSeconds * SECOND, resolve))),
+    ]);
+    cancel();
+    for (const stop of this.#stops) stop();
+    const left = [...this.#runs];
+    if (left.length === 0) return;
+    // Fenced first, so that a call which the abort cuts short is not stored as one that failed.
+    await store
+      .write(async (tx) => {
+        for (const { job } of left) await handBack(tx, job);
+        tx.signal("jobs");
+      })
+      .catch((error) => log.warn({ err: error }, "Running jobs will resume when their leases end."));
+    for (const run of left) run.stop.abort(new LostJob());
+    await Promise.all(left.map((run) => run.ended));
+  }
+
+  readonly #claim = async (tx: Tx): Promise<void> => {
+    const { core, ledger } = this.#parts;
+    const room = core.config.current.limits.concurrency - this.#busy - (this.#claimed.get(tx) ?? 0);
+    if (!this.#claiming || room <= 0) return;
+    for (const job of await dueJobs(tx, tx.now, room)) {
+      if (isFinal(job.state)) await this.#cleanUp(tx, job);
+      // Our own lease can lapse when this process stalls. If nobody took the job meanwhile, it is still ours.
+      else if (this.#isRunning(job)) await setLease(tx, job, ledger.leaseEnd(tx));
+      else {
+        const claimed = await ledger.claim(tx, job);
+        if (!claimed) continue;
+        this.#claimed.set(tx, (this.#claimed.get(tx) ?? 0) + 1);
+        tx.afterCommit(() => this.#run(claimed));
+      }
+    }
+    const next = await nextDueAt(tx);
+    tx.afterCommit(() => this.#lookAt(next));
+  };
+
+  /** Claims in a commit that is not yet on disk. */
+  readonly #claimed = new WeakMap<Tx, number>();
+
+  #isRunning({ id, generation, state }: JobRow): boolean {
+    return state === "running" && [...this.#runs].some(({ job }) => job.id === id && job.generation === generation);
+  }
+
+  #run(job: JobRow): void {
+    const { store, log } = this.#parts.core;
+    const stop = new AbortController();
+    const record = (conclusion: (tx: Tx) => Promise<void>): Promise<void> =>
+      store.write(async (tx) => {
+        await conclusion(tx);
+        tx.defer(this.#claim, undefined);
+      });
+    this.#busy++;
+    const ended = runJob(this.#parts, this.#runners, job, stop)
+      .then((conclusion) => {
+        this.#busy--;
+        return record(conclusion);
+      })
+      // While the database is down the job stays as it was stored, and resumes from there.
+      .catch((error) =>
+        error?.code === "UNAVAILABLE" ? Promise.reject(error) : record(failure(this.#parts, job, error)),
+      )
+      .catch((error) => log.warn({ err: error, job: job.id }, "A job will resume when its lease ends."))
+      .finally(() => this.#runs.delete(run));
+    const run = { job, stop, ended };
+    this.#runs.add(run);
+  }
+
+  /** The memo is cleared before the runner acts on it, so that it acts at most once. */
+  async #cleanUp(tx: Tx, job: JobRow): Promise<void> {
+    const { identity, config, log } = this.#parts.core;
+    await updateJob(tx, { ...job, due: null, memo: null });
+    const abandon = async (): Promise<void> => {
+      const agent = agentNamed(config.current, job.agent);
+      const kind = agent && kindOf(agent);
+      const principal = await identity.principal(job.agent);
+      if (!kind || !principal) return;
+      const asker = (await identity.principal(job.asker)) ?? {
+        id: job.asker,
+        kind: "person",
+        admin: false,
+        groups: [],
+      };
+      const scope = new Scope(this.#parts, job, asker, job.ceiling, () => true);
+      await (await this.#runners[kind]()).abandon?.(job, JSON.parse(job.memo ?? "null"), {
+        principal,
+        via: "job",
+        job: scope,
+      });
+    };
+    tx.afterCommit(() => {
+      const done = abandon()
+        .catch((error) => log.warn({ err: error, job: job.id }, "What a job began outside may still be running."))
+        .finally(() => this.#cleanUps.delete(done));
+      this.#cleanUps.add(done);
+    });
+  }
+
+  /** Also how a run learns that its job was cancelled or taken over. */
+  #renew(): void {
+    const { core, ledger } = this.#parts;
+    if (this.#runs.size === 0) return;
+    const renewAll = async (tx: Tx): Promise<void> => {
+      const renew = async ({ job, stop }: Run): Promise<void> => {
+        if (!(await setLease(tx, job, ledger.leaseEnd(tx)))) tx.afterCommit(() => stop.abort(new LostJob()));
+      };
+      await Promise.all([...this.#runs].map(renew));
+    };
+    core.store.write(renewAll).catch((error) => core.log.warn({ err: error }, "Leases could not be renewed."));
+  }
+
+  #lookAt(due: number): void {
+    const { clock, config } = this.#parts.core;
+    const now = clock.now();
+    // A full worker looks again when a run ends.
+    const at = Math.min(this.#busy < config.current.limits.concurrency ? due : Number.POSITIVE_INFINITY, now + POLL_MS);
+    if (!this.#claiming || (this.#timer && this.#timer.at <= at)) return;
+    this.#timer?.cancel();
+    const cancel = clock.after(Math.max(0, at - now), () => {
+      this.#timer = undefined;
+      this.#look();
+    });
+    this.#timer = { at, cancel };
+  }
+
+  /** Writes only when something is due, so that waiting jobs cost one indexed read now and then. */
+  #look(): void {
+    const { store, clock, log } = this.#parts.core;
+    if (!this.#claiming) return;
+    this.#lookAt(Number.POSITIVE_INFINITY);
+    nextDueAt(store)
+      .then((due) => (due <= clock.now() ? store.write((tx) => tx.defer(this.#claim, undefined)) : this.#lookAt(due)))
+      .catch((error) => log.warn({ err: error }, "Jobs could not be claimed."));
+  }
+}
+
+/** Ends our generation and the lease with it, so that the next server takes the job at once. */
+async function handBack(tx: Tx, job: JobRow): Promise<void> {
+  const stored = await jobById(tx, job.id);
+  if (stored && leaseFence(job)(stored))
+    await updateJob(tx, { ...stored, generation: job.generation + 1, due: tx.now });
+}

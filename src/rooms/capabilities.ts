@@ -1,0 +1,158 @@
+import { z } from "zod";
+import { Ceiling, Handle } from "../config/fields.ts";
+import { sizes } from "../config/limits.ts";
+import { agentNamed } from "../config/schema.ts";
+import { WardroomError } from "../errors.ts";
+import { askerOf, type Caller } from "../gate/caller.ts";
+import { type Capability, defineCapability } from "../gate/capability.ts";
+import type { Core } from "../gate/core.ts";
+import { findPrincipal } from "../identity/principals.ts";
+import type { RoomRow } from "../store/schema/rooms.ts";
+import type { Tx } from "../store/transaction.ts";
+import { EventId, eventWithin, postNotice, provenanceIn, showEvent } from "./events.ts";
+import { readHistory } from "./history.ts";
+import {
+  addMember,
+  createRoom,
+  membersOf,
+  NewRoomName,
+  RoomName,
+  readableRoom,
+  removeMember,
+  roomFor,
+  roomsOf,
+} from "./rooms.ts";
+
+/** A page for a person's program, and one that a model must hold in its context. */
+const PAGE_CHARACTERS = 32 * sizes.messageBytes;
+const JOB_PAGE_CHARACTERS = 50_000;
+
+export function roomCapabilities(
+  { store, config }: Core,
+  removed: (tx: Tx, room: string, member: string, by: string) => Promise<void>,
+): Capability[] {
+  async function checkExists(tx: Tx, handle: string): Promise<void> {
+    if (await findPrincipal(tx, config.current, handle)) return;
+    throw new WardroomError("NOT_FOUND", `There is no person or agent named "${handle}".`);
+  }
+
+  async function sharedRoom(tx: Tx, caller: Caller, name: string): Promise<RoomRow> {
+    const room = await roomFor(tx, caller, name, config.current);
+    if (room.agent) throw new WardroomError("DENIED", "A private room's members never change. Create a room instead.");
+    return room;
+  }
+
+  return [
+    defineCapability({
+      name: "rooms_create",
+      summary: "Create a room. You own it, and are a member.",
+      effect: "write",
+      access: "people",
+      input: z.object({
+        name: NewRoomName,
+        members: z.array(Handle).max(10_000).default([]).describe("Handles of people and agents."),
+        serial: z.boolean().default(false).describe("Run the room's jobs strictly one at a time."),
+        ceiling: Ceiling,
+      }),
+      async commit({ name, members, serial, ceiling }, { caller }, tx) {
+        for (const member of members) await checkExists(tx, member);
+        const room = { name, owner: askerOf(caller).id, agent: null, serial: Number(serial), ceiling };
+        if (await createRoom(tx, room, [caller.principal.id, ...members])) return { name };
+        throw new WardroomError("CONFLICT", `A room named "${name}" already exists. Choose another name.`);
+      },
+    }),
+    defineCapability({
+      name: "rooms_private",
+      summary: "Open your private room with an agent. Every message there asks it.",
+      effect: "write",
+      access: "inPerson",
+      input: z.object({ agent: Handle }),
+      async commit({ agent }, { caller }, tx) {
+        const ceiling = agentNamed(config.current, agent)?.ceiling;
+        if (!ceiling) throw new WardroomError("NOT_FOUND", `There is no agent named "${agent}".`);
+        const owner = caller.principal.id;
+        const name = `${owner}~${agent}`;
+        await createRoom(tx, { name, owner, agent, serial: 0, ceiling }, [agent]);
+        return { name };
+      },
+    }),
+    defineCapability({
+      name: "rooms_list",
+      summary: "List your rooms and their members.",
+      effect: "read",
+      access: "members",
+      input: z.object({}),
+      async run(_, { caller }) {
+        const show = async ({ name, owner, agent, serial, ceiling }: RoomRow) => ({
+          ...{ name, owner, serial: serial === 1, ceiling, ...(agent && { agent }) },
+          members: await membersOf(store, name),
+        });
+        return { rooms: await Promise.all((await roomsOf(store, caller, config.current)).map(show)) };
+      },
+    }),
+    defineCapability({
+      name: "rooms_invite",
+      summary: "Add a person or an agent to a room. They can read its whole history.",
+      effect: "write",
+      access: "people",
+      input: z.object({ room: RoomName, member: Handle }),
+      async commit({ room, member }, { caller }, tx) {
+        await sharedRoom(tx, caller, room);
+        await checkExists(tx, member);
+        if (!(await addMember(tx, room, member))) return;
+        await postNotice(tx, { room, text: `${caller.principal.id} added ${member}.`, detail: { kind: "room" } });
+      },
+    }),
+    defineCapability({
+      name: "rooms_remove",
+      summary:
+        "Remove a member, and cancel their jobs there. Anyone may leave; the owner and admins may remove others.",
+      effect: "write",
+      access: "people",
+      input: z.object({ room: RoomName, member: Handle }),
+      async commit({ room, member }, { caller }, tx) {
+        const { owner } = await sharedRoom(tx, caller, room);
+        const [by, asker] = [caller.principal.id, askerOf(caller)];
+        if (
+          member !== by &&
+          asker.id !== owner &&
+          !(asker.admin && asker === caller.principal && caller.via !== "model")
+        ) {
+          throw new WardroomError("DENIED", `Only the room's owner, ${owner}, or an admin can remove someone else.`);
+        }
+        if (!(await removeMember(tx, room, member)))
+          throw new WardroomError("NOT_FOUND", `${member} is not in this room.`);
+        await postNotice(tx, {
+          room,
+          text: member === by ? `${by} left.` : `${by} removed ${member}.`,
+          detail: { kind: "room" },
+        });
+        await removed(tx, room, member, by);
+      },
+    }),
+    defineCapability({
+      name: "rooms_read",
+      summary: "Read a room's messages, oldest first. Set latest to get the most recent ones.",
+      effect: "read",
+      access: "members",
+      input: z.object({
+        room: RoomName,
+        after: EventId.optional().describe("Only events after this one."),
+        before: EventId.optional().describe("Only events before this one."),
+        thread: EventId.optional().describe("Only the replies to this message."),
+        latest: z.boolean().optional().describe("Give the newest events that match, not the oldest."),
+        limit: z.int().min(1).max(1000).default(100),
+      }),
+      async run(span, { caller, ceiling, read }) {
+        await readableRoom(store, caller, span.room, config.current);
+        const { rows, more } = await readHistory(store, {
+          ...span,
+          characters: caller.job ? JOB_PAGE_CHARACTERS : PAGE_CHARACTERS,
+        });
+        const shown = rows.map((row) => eventWithin(row, ceiling, caller.job?.without));
+        if (caller.job) for (const row of shown) read(provenanceIn(row));
+        return { events: shown.map(showEvent), more };
+      },
+    }),
+  ];
+}

@@ -1,0 +1,141 @@
+import { z } from "zod";
+import { isoTime } from "../clock.ts";
+import type { Classification } from "../config/fields.ts";
+import { admits, NO_PROVENANCE, type Provenance, untrustedSources } from "../gate/provenance.ts";
+import { columns, query } from "../store/query.ts";
+import type { EventRow } from "../store/schema/rooms.ts";
+import type { Reader, Tx } from "../store/transaction.ts";
+import type { AttachmentInfo } from "./attachments.ts";
+
+export const SERVER = "wardroom";
+
+/** A number, or the digits that `Last-Event-ID` gave. */
+export const EventId = z.union([
+  z.int().nonnegative(),
+  z
+    .string()
+    .regex(/^\d{1,15}$/, "must be an event id")
+    .transform(Number),
+]);
+
+export interface EventDetail {
+  /** What an agent's message or a notice is about. */
+  kind?: "reply" | "question" | "progress" | "approval" | "decision" | "outcome" | "suppressed" | "outage" | "room";
+  attachments?: AttachmentInfo[];
+  /** The jobs that a message started, and the mentions that started none. */
+  jobs?: { id: string; agent: string }[];
+  suppressed?: { target: string; reason: string; job?: string }[];
+  /** The job whose question a message answered. */
+  answered?: string;
+  approval?: string;
+  card?: string;
+}
+
+/** An event as every door shows it. */
+export interface RoomEvent extends EventDetail {
+  id: number;
+  room: string;
+  type: EventRow["type"];
+  sender: string;
+  text: string;
+  at: string;
+  thread?: number;
+  job?: string;
+}
+
+export interface NewEvent {
+  room: string;
+  thread?: number | null | undefined;
+  sender: string;
+  text: string;
+  job?: string | undefined;
+  key?: string | undefined;
+  provenance: Provenance;
+  detail?: EventDetail;
+}
+
+const insert = query((db, $: Omit<EventRow, "id">) =>
+  db
+    .insertInto("events")
+    .values(columns($, "room", "thread", "type", "sender", "text", "job", "key", "provenance", "detail", "at"))
+    .returning("id"),
+);
+const byId = query((db, $: { id: number }) => db.selectFrom("events").selectAll().where("id", "=", $.id));
+const byKey = query((db, $: { room: string; sender: string; key: string }) =>
+  db
+    .selectFrom("events")
+    .selectAll()
+    .where("room", "=", $.room)
+    .where("sender", "=", $.sender)
+    .where("key", "=", $.key),
+);
+
+export function eventById(reader: Reader, id: number): Promise<EventRow | undefined> {
+  return reader.get(byId, { id });
+}
+
+export function eventByKey(reader: Reader, room: string, sender: string, key: string): Promise<EventRow | undefined> {
+  return reader.get(byKey, { room, sender, key });
+}
+
+/** Commits are serial, so ids rise in the order in which events become visible. */
+export async function appendEvent(tx: Tx, type: EventRow["type"], event: NewEvent): Promise<number> {
+  const { room, sender, text, thread = null, job = null, key = null } = event;
+  const detail = JSON.stringify(event.detail ?? {});
+  const provenance = JSON.stringify(event.provenance);
+  const row = {
+    room,
+    type,
+    sender,
+    text,
+    thread,
+    job,
+    key,
+    provenance,
+    detail: detail === "{}" ? null : detail,
+    at: tx.now,
+  };
+  const [{ id }] = (await tx.all(insert, row)) as [{ id: number }];
+  tx.signal("events");
+  return id;
+}
+
+/** What the server says. With a `key`, it is said once. */
+export async function postNotice(
+  tx: Tx,
+  notice: Omit<NewEvent, "sender" | "provenance"> & { provenance?: Provenance },
+): Promise<number> {
+  const earlier = notice.key && (await eventByKey(tx, notice.room, SERVER, notice.key));
+  return earlier ? earlier.id : appendEvent(tx, "notice", { provenance: NO_PROVENANCE, ...notice, sender: SERVER });
+}
+
+export function detailIn(row: EventRow): EventDetail {
+  return row.detail ? JSON.parse(row.detail) : {};
+}
+
+export function provenanceIn(row: { provenance: string }): Provenance {
+  return JSON.parse(row.provenance);
+}
+
+export function showEvent(row: EventRow): RoomEvent {
+  const { id, room, type, sender, text, thread, job } = row;
+  return {
+    id,
+    room,
+    type,
+    sender,
+    text,
+    at: isoTime(row.at),
+    ...(thread && { thread }),
+    ...(job && { job }),
+    ...detailIn(row),
+  };
+}
+
+/** The event, or a placeholder when it is above the reader's ceiling or from a source that its job must do without. */
+export function eventWithin(row: EventRow, ceiling: Classification, without: string[] = []): EventRow {
+  if (ceiling === "restricted" && without.length === 0) return row;
+  const provenance = provenanceIn(row);
+  if (admits(ceiling, provenance.level) && !untrustedSources(provenance).some((it) => without.includes(it))) return row;
+  return { ...row, text: "[Withheld from this reader.]", detail: null, provenance: JSON.stringify(NO_PROVENANCE) };
+}

@@ -1,0 +1,227 @@
+import type { Writable } from "node:stream";
+import { every, SECOND } from "../clock.ts";
+import type { Classification } from "../config/fields.ts";
+import type { Core } from "../gate/core.ts";
+import { query } from "../store/query.ts";
+import type { EventRow } from "../store/schema/rooms.ts";
+import { eventWithin, showEvent } from "./events.ts";
+
+const PAGE = 200;
+const HEARTBEAT_MS = 15 * SECOND;
+
+const newest = query((db) => db.selectFrom("events").select((eb) => eb.fn.max<number | null>("id").as("id")));
+const since = query((db, $: { after: number }) =>
+  db.selectFrom("events").selectAll().where("id", ">", $.after).orderBy("id").limit(PAGE),
+);
+const idsInRoom = query((db, $: { room: string; after: number; upTo: number }) =>
+  db
+    .selectFrom("events")
+    .select("id")
+    .where("room", "=", $.room)
+    .where("id", ">", $.after)
+    .where("id", "<=", $.upTo)
+    .orderBy("id")
+    .limit(PAGE),
+);
+const inRoom = query((db, $: { room: string; after: number; upTo: number }) =>
+  db.selectFrom("events").selectAll().where("room", "=", $.room).where("id", ">", $.after).where("id", "<=", $.upTo),
+);
+
+export interface Subscription {
+  stream: Writable;
+  ceiling: Classification;
+  /** Also wants what is not stored: drafts, job status and changes to approvals. */
+  live: boolean;
+  /** The rooms that it may read now. Throws once its credential or its room is gone, which ends the stream. */
+  rooms(): Promise<string[]>;
+}
+
+interface Subscriber extends Subscription {
+  joined: string[];
+  /** While it is behind, the last event that it was sent. It then reads from the store at its own pace. */
+  behindAt: number | undefined;
+}
+
+/**
+ * Sends each stored event to each subscriber once and in order. One read per commit serves all who keep up.
+ * One who does not is no longer written to, so it costs the others nothing and holds no backlog in memory.
+ */
+export class Feed {
+  readonly #core: Core;
+  readonly #subscribers = new Set<Subscriber>();
+  readonly #byRoom = new Map<string, Set<Subscriber>>();
+  readonly #stopHeartbeat: () => void;
+  #cursor = 0;
+  #accessChanged = false;
+  #pumpQueued = false;
+  /** Joining, checking access and sending take turns. */
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(core: Core) {
+    this.#core = core;
+    const recheck = (): void => {
+      this.#accessChanged = true;
+      this.#wake();
+    };
+    core.store.watch("events", () => this.#wake());
+    core.store.watch("access", recheck);
+    core.store.watch("approvals", () => this.#flashTo(this.#subscribers, "approvals", () => ({})));
+    core.config.onChange(recheck);
+    // Also notices an expired token, and a signal that was lost.
+    this.#stopHeartbeat = every(core.clock, HEARTBEAT_MS, () => {
+      for (const { stream } of this.#subscribers) if (!stream.writableNeedDrain) stream.write(":\n\n");
+      recheck();
+    });
+  }
+
+  /** Without `after`, starts with the next event. `opened` runs before anything is written. */
+  subscribe(subscription: Subscription, after: number | undefined, opened: () => void): Promise<void> {
+    return this.#inTurn(async () => {
+      const subscriber: Subscriber = { ...subscription, joined: [], behindAt: undefined };
+      if (this.#subscribers.size > 0) await this.#pump();
+      else this.#cursor = (await this.#core.store.get(newest, {}))?.id ?? 0;
+      this.#join(subscriber, await subscription.rooms());
+      this.#subscribers.add(subscriber);
+      // A commit may have passed while there was nobody to wake.
+      this.#wake();
+      const { stream } = subscription;
+      if (stream.destroyed) return this.#drop(subscriber);
+      stream.once("close", () => this.#drop(subscriber));
+      opened();
+      // An id with no data is no event, but gives a client its place before the first one.
+      stream.write(`id: ${Math.min(after ?? this.#cursor, this.#cursor)}\n\n`);
+      if (after !== undefined && after < this.#cursor) this.#fallBehind(subscriber, after);
+    });
+  }
+
+  /** Best effort, to this server's live subscribers of a room. */
+  flash(room: string, name: string, data: () => unknown): void {
+    this.#flashTo(this.#byRoom.get(room) ?? [], name, data);
+  }
+
+  close(): void {
+    this.#stopHeartbeat();
+    for (const subscriber of this.#subscribers) this.#end(subscriber);
+  }
+
+  #flashTo(subscribers: Iterable<Subscriber>, name: string, data: () => unknown): void {
+    if (![...subscribers].some(({ live }) => live)) return;
+    const frame = flashFrame(name, data());
+    // In turn, so that it follows the events and the changes of access that came before it.
+    void this.#inTurn(async () => {
+      for (const { live, stream } of subscribers) if (live && !stream.writableNeedDrain) stream.write(frame);
+    });
+  }
+
+  #inTurn<T>(action: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(action);
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  #wake(): void {
+    if (this.#pumpQueued || this.#subscribers.size === 0) return;
+    this.#pumpQueued = true;
+    this.#inTurn(() => {
+      this.#pumpQueued = false;
+      return this.#pump();
+    }).catch((error) => this.#core.log.warn({ err: error }, "The event feed will try again."));
+  }
+
+  async #pump(): Promise<void> {
+    let rows: EventRow[];
+    do {
+      rows = await this.#core.store.all(since, { after: this.#cursor });
+      // After the read, so that nothing committed after a removal reaches the one removed.
+      while (this.#accessChanged) await this.#recheck();
+      if (rows.length > 0) this.#deliver(rows);
+    } while (rows.length === PAGE);
+  }
+
+  #deliver(rows: EventRow[]): void {
+    const subscribers = new Set(
+      [...new Set(rows.map((row) => row.room))].flatMap((room) => [...(this.#byRoom.get(room) ?? [])]),
+    );
+    const texts = new Map<string, Buffer>();
+    this.#cursor = rows.at(-1)?.id ?? this.#cursor;
+    for (const subscriber of subscribers) {
+      const { behindAt, joined, ceiling, stream } = subscriber;
+      if (behindAt !== undefined) continue;
+      const audience = `${ceiling} ${joined}`;
+      const text =
+        texts.get(audience) ??
+        framesOf(
+          rows.filter((row) => joined.includes(row.room)),
+          ceiling,
+        );
+      texts.set(audience, text);
+      if (!stream.write(text)) this.#fallBehind(subscriber, this.#cursor);
+    }
+  }
+
+  #fallBehind(subscriber: Subscriber, after: number): void {
+    subscriber.behindAt = after;
+    const resume = (): void =>
+      void this.#inTurn(() => this.#catchUp(subscriber, after)).catch(() => this.#end(subscriber));
+    if (subscriber.stream.writableNeedDrain) subscriber.stream.once("drain", resume);
+    else setImmediate(resume);
+  }
+
+  /** Sends one page. It stops at the feed's cursor, up to which access has been checked. */
+  async #catchUp(subscriber: Subscriber, after: number): Promise<void> {
+    const { store } = this.#core;
+    const fromEach = async <Row extends { id: number }>(read: (room: string) => Promise<Row[]>): Promise<Row[]> =>
+      (await Promise.all(subscriber.joined.map(read))).flat().sort((a, b) => a.id - b.id);
+    let upTo = this.#cursor;
+    if (after < upTo) {
+      upTo = (await fromEach((room) => store.all(idsInRoom, { room, after, upTo })))[PAGE - 1]?.id ?? upTo;
+      const rows = await fromEach((room) => store.all(inRoom, { room, after, upTo }));
+      if (!this.#subscribers.has(subscriber)) return;
+      subscriber.stream.write(framesOf(rows, subscriber.ceiling));
+    }
+    if (upTo < this.#cursor || subscriber.stream.writableNeedDrain) this.#fallBehind(subscriber, upTo);
+    else subscriber.behindAt = undefined;
+  }
+
+  async #recheck(): Promise<void> {
+    this.#accessChanged = false;
+    for (const subscriber of this.#subscribers) {
+      const rooms = await subscriber.rooms().catch(() => undefined);
+      if (!rooms) this.#end(subscriber);
+      else if (this.#subscribers.has(subscriber) && rooms.join() !== subscriber.joined.join()) {
+        this.#join(subscriber, rooms);
+        if (subscriber.live) subscriber.stream.write(flashFrame("rooms", {}));
+      }
+    }
+  }
+
+  #join(subscriber: Subscriber, rooms: string[]): void {
+    for (const room of subscriber.joined) {
+      const present = this.#byRoom.get(room);
+      if (present?.delete(subscriber) && present.size === 0) this.#byRoom.delete(room);
+    }
+    subscriber.joined = rooms;
+    for (const room of rooms) this.#byRoom.set(room, (this.#byRoom.get(room) ?? new Set<Subscriber>()).add(subscriber));
+  }
+
+  #drop(subscriber: Subscriber): void {
+    this.#join(subscriber, []);
+    this.#subscribers.delete(subscriber);
+  }
+
+  #end(subscriber: Subscriber): void {
+    this.#drop(subscriber);
+    if (subscriber.stream.writableNeedDrain) subscriber.stream.destroy();
+    else subscriber.stream.end();
+  }
+}
+
+function flashFrame(name: string, data: unknown): string {
+  return `event: ${name}\ndata: ${JSON.stringify(data)}\n\n`;
+}
+
+function framesOf(rows: EventRow[], ceiling: Classification): Buffer {
+  const frame = (row: EventRow): string =>
+    `id: ${row.id}\ndata: ${JSON.stringify(showEvent(eventWithin(row, ceiling)))}\n\n`;
+  return Buffer.from(rows.map(frame).join(""));
+}

@@ -1,0 +1,13 @@
+/** Code and quotations show a name without calling it. */
+const SHOWN = /^ {0,3}(```|~~~)[\s\S]*?(?:^ {0,3}\1|$(?![\s\S]))|^ {0,3}>.*|`[^`\n]*`/gm;
+
+/** Not part of an e-mail address, a path or a package name such as `@types/node`. */
+const MENTION = /(?<![A-Za-z0-9@/])@([a-z][\w-]{0,63})(?![\w-]|\/\w)/gi;
+
+/** The distinct names that a text mentions, in order and in lower case. */
+export function mentionsIn(text: string, isKnown: (name: string) => boolean): string[] {
+  if (!text.includes("@")) return [];
+  const names = [...text.replace(SHOWN, " ").matchAll(MENTION)].map(([, name = ""]) => name.toLowerCase());
+  // A dash or the end of an emphasis can follow a name directly.
+  return [...new Set(names.map((name) => (isKnown(name) ? name : name.replace(/--.*|[-_]+$/, ""))))];
+}

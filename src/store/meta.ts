@@ -1,0 +1,24 @@
+import { columns, query } from "./query.ts";
+import type { Reader, Tx } from "./transaction.ts";
+
+export interface MetaRow {
+  name: string;
+  value: string;
+}
+
+const select = query((db, $: { name: string }) => db.selectFrom("meta").select("value").where("name", "=", $.name));
+const upsert = query((db, $: MetaRow) =>
+  db
+    .insertInto("meta")
+    .values(columns($, "name", "value"))
+    .onConflict((conflict) => conflict.column("name").doUpdateSet(columns($, "value"))),
+);
+
+/** Single facts about the installation. */
+export async function readMeta(reader: Reader, name: string): Promise<string | undefined> {
+  return (await reader.get(select, { name }))?.value;
+}
+
+export async function writeMeta(tx: Tx, name: string, value: string): Promise<void> {
+  await tx.run(upsert, { name, value });
+}

@@ -1,0 +1,3 @@
+export type ConnectionTables = object;
+
+export const connectionTables = "";

@@ -1,0 +1,38 @@
+/** A row is never deleted, so that a handle never passes to someone else with its rooms and history. */
+export interface PrincipalRow {
+  handle: string;
+  kind: "person" | "agent";
+  admin: number;
+  disabled: number;
+  groups: string;
+  createdAt: number;
+}
+
+export type TokenKind = "login" | "session" | "api" | "model" | "job";
+
+export interface TokenRow {
+  hash: string;
+  id: string;
+  principal: string;
+  kind: TokenKind;
+  job: string | null;
+  createdAt: number;
+  expiresAt: number;
+}
+
+export interface IdentityTables {
+  principals: PrincipalRow;
+  tokens: TokenRow;
+}
+
+export const identityTables = `
+  create table principals (
+    handle text primary key, kind text not null, admin bigint not null, disabled bigint not null,
+    "groups" text not null, "createdAt" bigint not null
+  );
+  create table tokens (
+    hash text primary key, id text not null unique, principal text not null, kind text not null, job text,
+    "createdAt" bigint not null, "expiresAt" bigint not null
+  );
+  create index tokens_principal on tokens (principal);
+`;

@@ -1,0 +1,109 @@
+import type { Generated } from "kysely";
+import type { Classification } from "../../config/fields.ts";
+
+export type JobState =
+  "queued" | "running" | "waiting" | "replying" | "done" | "denied" | "cancelled" | "failed" | "ambiguous";
+
+/** It holds no content: the request and the answer are events, and what it read is in its steps until it ends. */
+export interface JobRow {
+  seq: number;
+  id: string;
+  room: string;
+  thread: number | null;
+  /** The message that asked. */
+  event: number;
+  agent: string;
+  asker: string;
+  parent: string | null;
+  root: string;
+  depth: number;
+  lane: string;
+  /** In a serial room a job keeps its lane while it waits for a person. */
+  serial: number;
+  ceiling: Classification;
+  without: string;
+  createdAt: number;
+
+  state: JobState;
+  /** Its place in its lane. Null while it waits for a person, and once it is over. */
+  turn: "holds" | "wants" | null;
+  /** When a worker should next look at it: a start, the end of a lease or of a wait, or a clean-up. */
+  due: number | null;
+  /** Rises with each claim. A worker with an older one can change nothing. */
+  generation: number;
+  waitingFor: "approval" | "answer" | "remote" | null;
+  /** The step that it is on, whom it waits for, or why it ended. */
+  note: string | null;
+  /** Ids that its runner needs after a restart. */
+  memo: string | null;
+  provenance: string;
+  /** The event that answered its last question. */
+  answer: number | null;
+  reply: number | null;
+  steps: number;
+  controls: number;
+  progress: number;
+  ranMs: number;
+  movedAt: number;
+  startedAt: number | null;
+  finishedAt: number | null;
+}
+
+export interface StepRow {
+  job: string;
+  key: string;
+  n: number;
+  kind: "model" | "tool" | "remote";
+  name: string;
+  once: number;
+  waiver: string | null;
+  /** `started` until the outcome is known. */
+  outcome: string;
+  /** A `StoredResult`, until the job ends. */
+  result: string | null;
+  startedAt: number;
+  endedAt: number | null;
+}
+
+/** What an agent that runs elsewhere calls its conversation with one thread, or with one asker. */
+export interface ContextRow {
+  room: string;
+  agent: string;
+  conversation: string;
+  value: string;
+}
+
+export interface JobTables {
+  jobs: Omit<JobRow, "seq"> & { seq: Generated<number> };
+  steps: StepRow;
+  contexts: ContextRow;
+}
+
+export const jobTables = `
+  create table jobs (
+    seq SERIAL_KEY, id text not null unique, room text not null, thread bigint, event bigint not null,
+    agent text not null, asker text not null, parent text, root text not null, depth bigint not null,
+    lane text not null, serial bigint not null, ceiling text not null, "without" text not null,
+    "createdAt" bigint not null, state text not null, turn text, due bigint, generation bigint not null,
+    "waitingFor" text, note text, memo text, provenance text not null, answer bigint, reply bigint,
+    steps bigint not null, controls bigint not null, progress bigint not null, "ranMs" bigint not null,
+    "movedAt" bigint not null, "startedAt" bigint, "finishedAt" bigint
+  );
+  create index jobs_due on jobs (due, seq) where due is not null;
+  create index jobs_lane on jobs (lane, turn, seq) where turn is not null;
+  create index jobs_queued on jobs (room) where state = 'queued';
+  create index jobs_open on jobs (room, seq) where "finishedAt" is null;
+  create index jobs_asking on jobs (room, asker) where "waitingFor" = 'answer';
+  create index jobs_stuck on jobs (seq) where state in ('failed', 'ambiguous');
+  create index jobs_exchange on jobs (room, agent, asker, seq) where thread is null;
+  create index jobs_tree on jobs (root) where parent is not null;
+  create table steps (
+    job text not null, key text not null, n bigint not null, kind text not null, name text not null,
+    once bigint not null, waiver text, outcome text not null, result text, "startedAt" bigint not null,
+    "endedAt" bigint, primary key (job, key)
+  );
+  create table contexts (
+    room text not null, agent text not null, conversation text not null, value text not null,
+    primary key (room, agent, conversation)
+  );
+`;

@@ -1,0 +1,76 @@
+import type { Generated } from "kysely";
+import type { Classification } from "../../config/fields.ts";
+
+export interface RoomRow {
+  name: string;
+  owner: string;
+  /** In a private room: the agent that every message asks. */
+  agent: string | null;
+  serial: number;
+  ceiling: Classification;
+  createdAt: number;
+}
+
+export interface MemberRow {
+  room: string;
+  handle: string;
+  /** For an agent: it starts no job with a memory of this event or any before it. */
+  forgot: number;
+}
+
+export interface EventRow {
+  id: number;
+  room: string;
+  thread: number | null;
+  type: "message" | "notice";
+  sender: string;
+  text: string;
+  job: string | null;
+  /** Makes a repeat harmless. Unique per room and sender. */
+  key: string | null;
+  provenance: string;
+  /** An `EventDetail`. */
+  detail: string | null;
+  at: number;
+}
+
+export interface AttachmentRow {
+  id: string;
+  room: string;
+  owner: string;
+  job: string | null;
+  name: string;
+  mediaType: string;
+  size: number;
+  provenance: string;
+  data: Buffer;
+  createdAt: number;
+}
+
+export interface RoomTables {
+  rooms: RoomRow;
+  members: MemberRow;
+  events: Omit<EventRow, "id"> & { id: Generated<number> };
+  attachments: AttachmentRow;
+}
+
+export const roomTables = `
+  create table rooms (
+    name text primary key, owner text not null, agent text, serial bigint not null, ceiling text not null,
+    "createdAt" bigint not null
+  );
+  create table members (room text not null, handle text not null, forgot bigint not null, primary key (room, handle));
+  create index members_handle on members (handle, room);
+  create table events (
+    id SERIAL_KEY, room text not null, thread bigint, type text not null, sender text not null, text text not null,
+    job text, key text, provenance text not null, detail text, at bigint not null
+  );
+  create index events_room on events (room, id);
+  create index events_thread on events (thread, id) where thread is not null;
+  create unique index events_key on events (room, sender, key) where key is not null;
+  create table attachments (
+    id text primary key, room text not null, owner text not null, job text, name text not null,
+    "mediaType" text not null, size bigint not null, provenance text not null, "createdAt" bigint not null, data BYTES not null
+  );
+  create index attachments_job on attachments (job) where job is not null;
+`;

@@ -1,0 +1,3 @@
+export type UsageTables = object;
+
+export const usageTables = "";

@@ -1,0 +1,99 @@
+import { closeSync, openSync } from "node:fs";
+import { join } from "node:path";
+import Database from "better-sqlite3";
+import { messageOf, WardroomError } from "../errors.ts";
+import type { Connection, Driver, Transaction } from "./driver.ts";
+import type { Statement } from "./query.ts";
+
+/** Long enough for a command that runs in process to finish. */
+const LOCK_WAIT_MS = 2000;
+
+export function openSqlite(folder: string): Driver {
+  const lock = lockFolder(folder);
+  const file = join(folder, "wardroom.db");
+  try {
+    // SQLite gives its log files the mode of the database.
+    closeSync(openSync(file, "a", 0o600));
+    const db = new Database(file);
+    db.pragma("journal_mode = WAL");
+    db.pragma("synchronous = FULL");
+    db.pragma("temp_store = MEMORY");
+    db.pragma("secure_delete = FAST");
+    db.pragma("journal_size_limit = 16777216");
+    return sqliteDriver(db, () => lock.close());
+  } catch (error) {
+    lock.close();
+    throw new WardroomError("UNAVAILABLE", `Cannot open ${file}: ${messageOf(error)}.`, { cause: error });
+  }
+}
+
+/** The operating system drops this lock when the process dies, so a crash leaves nothing to clean up. */
+function lockFolder(folder: string): Database.Database {
+  const lock = new Database(join(folder, "server.lock"), { timeout: LOCK_WAIT_MS });
+  try {
+    lock.pragma("journal_mode = MEMORY");
+    lock.exec("begin exclusive");
+    return lock;
+  } catch (cause) {
+    lock.close();
+    const message = `Another Wardroom is already using the data folder ${folder}. Stop it, or give this one its own --data.`;
+    throw new WardroomError("CONFLICT", message, { cause, retryAfterMs: 100 });
+  }
+}
+
+/**
+ * One connection serves reads and writes. That is sound because a transaction awaits only its own
+ * queries, which are synchronous here: no other caller runs between its begin and its commit.
+ */
+export function sqliteDriver(db: Database.Database, closed: () => void = () => {}): Driver {
+  const prepared: Database.Statement[] = [];
+  const prepare = ({ id, sql }: Statement): Database.Statement => (prepared[id] ??= db.prepare(sql));
+  const connection: Connection = {
+    all: (statement, values) => available(() => prepare(statement).all(values)),
+    run: (statement, values) => available(() => prepare(statement).run(values).changes),
+  };
+  const command = (sql: string): (() => void) => {
+    const statement = db.prepare(sql);
+    return () => void available(() => statement.run());
+  };
+  const begin = command("begin immediate");
+  const savepoint = command("savepoint unit");
+  const release = command("release unit");
+  let marked = false;
+
+  const transaction: Transaction = {
+    ...connection,
+    execute: (sql) => void db.exec(sql),
+    mark() {
+      if (marked) release();
+      savepoint();
+      marked = true;
+    },
+    undo: command("rollback to unit"),
+    commit: command("commit"),
+    rollback: () => void (db.inTransaction && db.exec("rollback")),
+  };
+  return {
+    ...connection,
+    dialect: "sqlite",
+    begin() {
+      begin();
+      marked = false;
+      return transaction;
+    },
+    listen() {},
+    close() {
+      db.close();
+      closed();
+    },
+  };
+}
+
+function available<T>(action: () => T): T {
+  try {
+    return action();
+  } catch (cause) {
+    if (!(cause instanceof Database.SqliteError) || !/^SQLITE_(FULL|IOERR|BUSY|READONLY)/.test(cause.code)) throw cause;
+    throw new WardroomError("UNAVAILABLE", `The database cannot be used: ${cause.message}. Try again.`, { cause });
+  }
+}

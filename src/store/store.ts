@@ -1,0 +1,125 @@
+import { EventEmitter } from "node:events";
+import type { Logger } from "pino";
+import { type Clock, SECOND } from "../clock.ts";
+import { WardroomError } from "../errors.ts";
+import type { Driver, Transaction } from "./driver.ts";
+import { Reader, type Topic, Tx, topics } from "./transaction.ts";
+
+export type Unit<T> = (tx: Tx) => Promise<T> | T;
+
+interface Pending {
+  unit: Unit<unknown>;
+  resolve(value: unknown): void;
+  reject(reason: unknown): void;
+}
+
+/** Bounds how long one commit holds the write lock. */
+const UNITS_PER_COMMIT = 256;
+const LATER_MS = 20;
+
+/**
+ * Reads go straight to the database. Writes are units: each is atomic and runs alone, as if no other
+ * writer existed, and all that wait together share one synced commit.
+ */
+export class Store extends Reader {
+  readonly #driver: Driver;
+  readonly #clock: Clock;
+  readonly #log: Logger;
+  readonly #signals = new EventEmitter().setMaxListeners(0);
+  readonly #queue: Pending[] = [];
+  #flushing: Promise<void> | undefined;
+  #cancelLater: (() => void) | undefined;
+  #closed = false;
+
+  constructor(driver: Driver, clock: Clock, log: Logger) {
+    super(driver, driver.dialect);
+    this.#driver = driver;
+    this.#clock = clock;
+    this.#log = log;
+  }
+
+  /** Resolves once the unit is on disk. */
+  write<T>(unit: Unit<T>): Promise<T> {
+    if (this.#closed) return Promise.reject(new WardroomError("UNAVAILABLE", "Wardroom is stopping. Try again."));
+    return new Promise((resolve, reject) => {
+      this.#queue.push({ unit, resolve: resolve as (value: unknown) => void, reject });
+      this.#flushing ??= this.#flush();
+    });
+  }
+
+  /** For a unit that nobody waits for: it rides the next commit, and is tried again while the database is down. */
+  later(unit: Unit<unknown>, withinMs = LATER_MS): void {
+    if (this.#closed) return;
+    const reject = (error: unknown): void => {
+      if (error instanceof WardroomError && error.code === "UNAVAILABLE") this.later(unit, SECOND);
+      else this.#log.error({ err: error }, "A deferred write failed.");
+    };
+    this.#queue.push({ unit, resolve() {}, reject });
+    this.#cancelLater ??= this.#clock.after(withinMs, () => {
+      this.#cancelLater = undefined;
+      this.#flushing ??= this.#flush();
+    });
+  }
+
+  /** `remote` tells a commit by another server from one of ours. */
+  watch(topic: Topic, listener: (remote: boolean) => void): () => void {
+    this.#signals.on(topic, listener);
+    return () => this.#signals.off(topic, listener);
+  }
+
+  async listen(): Promise<void> {
+    await this.#driver.listen((heard) => {
+      for (const topic of topics) if (!heard || heard.includes(topic)) this.#signals.emit(topic, true);
+    });
+  }
+
+  async close(): Promise<void> {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.#cancelLater?.();
+    await (this.#flushing ?? this.#flush());
+    await this.#driver.close();
+  }
+
+  async #flush(): Promise<void> {
+    do {
+      // Let every request that has already arrived join this commit.
+      await new Promise(setImmediate);
+      await this.#commit(this.#queue.splice(0, UNITS_PER_COMMIT));
+    } while (this.#queue.length > 0);
+    this.#flushing = undefined;
+  }
+
+  async #commit(group: Pending[]): Promise<void> {
+    if (group.length === 0) return;
+    const results: PromiseSettledResult<unknown>[] = [];
+    let transaction: Transaction | undefined;
+    let tx: Tx;
+    try {
+      transaction = await this.#driver.begin();
+      tx = new Tx(transaction, this.dialect, this.#clock.now());
+      for (const { unit } of group) results.push(await tx.attempt(unit));
+      await tx.collect();
+      await transaction.commit([...tx.topics]);
+    } catch (error) {
+      await transaction?.rollback();
+      for (const { reject } of group) reject(error);
+      return;
+    }
+    // In declared order, so that a loss of access is known before the events of the same commit go out.
+    for (const topic of topics) if (tx.topics.has(topic)) this.#safely(() => this.#signals.emit(topic, false));
+    for (const action of tx.committed) this.#safely(action);
+    results.forEach((result, index) => {
+      if (result.status === "fulfilled") group[index]?.resolve(result.value);
+      else group[index]?.reject(result.reason);
+    });
+  }
+
+  #safely(action: () => unknown): void {
+    try {
+      action();
+    } catch (error) {
+      this.#log.error({ err: error }, "An action after a commit failed.");
+    }
+  }
+}

@@ -1,0 +1,17 @@
+import type { MetaRow } from "./meta.ts";
+import type { ApprovalTables } from "./schema/approvals.ts";
+import type { AuditTables } from "./schema/audit.ts";
+import type { ConnectionTables } from "./schema/connections.ts";
+import type { IdentityTables } from "./schema/identity.ts";
+import type { JobTables } from "./schema/jobs.ts";
+import type { RoomTables } from "./schema/rooms.ts";
+import type { UsageTables } from "./schema/usage.ts";
+
+/** Times are milliseconds since 1970, flags are 0 or 1, and structured values are JSON text. */
+export type Tables = { meta: MetaRow } & IdentityTables &
+  AuditTables &
+  ApprovalTables &
+  RoomTables &
+  JobTables &
+  UsageTables &
+  ConnectionTables;

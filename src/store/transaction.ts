@@ -1,0 +1,103 @@
+import type { Connection, Transaction } from "./driver.ts";
+import type { Dialect, Query } from "./query.ts";
+
+/** What changed in a commit. A signal is only a wake-up: its listener reads the store. */
+export const topics = ["access", "events", "jobs", "approvals", "stops"] as const;
+export type Topic = (typeof topics)[number];
+
+/** Stores, once per commit, all that its units deferred. */
+export type Collector<Item> = (tx: Tx, items: Item[]) => Promise<void>;
+
+export class Reader {
+  constructor(
+    protected readonly connection: Connection,
+    readonly dialect: Dialect,
+  ) {}
+
+  async all<Params, Row>(query: Query<Params, Row>, params: Params): Promise<Row[]> {
+    const statement = query.compile(this.dialect);
+    return this.connection.all(statement, valuesOf(statement.names, params)) as Row[] | Promise<Row[]>;
+  }
+
+  async get<Params, Row>(query: Query<Params, Row>, params: Params): Promise<Row | undefined> {
+    return (await this.all(query, params))[0];
+  }
+}
+
+/** The transaction that a group of units shares. Await nothing inside it but its own methods. */
+export class Tx extends Reader {
+  readonly topics = new Set<Topic>();
+  readonly committed: (() => void)[] = [];
+  readonly #deferred: [Collector<never>, unknown][] = [];
+
+  constructor(
+    protected override readonly connection: Transaction,
+    dialect: Dialect,
+    readonly now: number,
+  ) {
+    super(connection, dialect);
+  }
+
+  /** Answers the number of rows that changed. */
+  async run<Params>(query: Query<Params, unknown>, params: Params): Promise<number> {
+    const statement = query.compile(this.dialect);
+    return this.connection.run(statement, valuesOf(statement.names, params));
+  }
+
+  /** For migrations. */
+  async execute(sql: string): Promise<void> {
+    await this.connection.execute(sql);
+  }
+
+  /** Hands `item` to `collector` at the end of this commit, unless the unit fails. */
+  defer<Item>(collector: Collector<Item>, item: Item): void {
+    this.#deferred.push([collector, item]);
+  }
+
+  /** Runs once the commit is on disk, unless the unit fails. */
+  afterCommit(action: () => void): void {
+    this.committed.push(action);
+  }
+
+  /** Wakes this topic's watchers, on every server, after the commit. */
+  signal(topic: Topic): void {
+    this.topics.add(topic);
+  }
+
+  /** Runs one unit. If it throws, nothing of it remains and the others go on. */
+  async attempt<T>(unit: (tx: Tx) => Promise<T> | T): Promise<PromiseSettledResult<T>> {
+    const deferred = this.#deferred.length;
+    const committed = this.committed.length;
+    this.connection.mark();
+    try {
+      return { status: "fulfilled", value: await unit(this) };
+    } catch (reason) {
+      try {
+        await this.connection.undo();
+      } catch {
+        // The whole transaction is gone, for the reason that failed the unit.
+        throw reason;
+      }
+      this.#deferred.length = deferred;
+      this.committed.length = committed;
+      return { status: "rejected", reason };
+    }
+  }
+
+  /** A collector may defer more, as a notice that is itself audited does. */
+  async collect(): Promise<void> {
+    while (this.#deferred.length > 0) {
+      const groups = new Map<Collector<never>, unknown[]>();
+      for (const [collector, item] of this.#deferred.splice(0)) {
+        const items = groups.get(collector);
+        if (items) items.push(item);
+        else groups.set(collector, [item]);
+      }
+      for (const [collector, items] of groups) await collector(this, items as never[]);
+    }
+  }
+}
+
+function valuesOf(names: string[], params: unknown): unknown[] {
+  return names.map((name) => (params as Record<string, unknown>)[name] ?? null);
+}

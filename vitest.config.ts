@@ -1,0 +1,28 @@
+import { defineConfig } from "vitest/config";
+
+const stores = ["test/*/**/*.test.ts"];
+const apart = ["test/crash/**", "test/real/**", "test/slow/**"];
+const postgres = ["test/fixtures/postgres.ts"];
+const project = (name: string, test: object) => ({ test: { name, testTimeout: 30_000, hookTimeout: 60_000, ...test } });
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    projects: [
+      project("sqlite", { include: [...stores, "test/*.test.ts"], exclude: apart, isolate: false }),
+      // The same tests again, but for those at the top of test/, which touch no store.
+      project("postgres", {
+        include: stores,
+        exclude: apart,
+        isolate: false,
+        globalSetup: postgres,
+        provide: { store: "postgres" },
+      }),
+      // Each of these runs on both stores.
+      project("crash", { include: ["test/crash/**/*.test.ts"], globalSetup: postgres, testTimeout: 300_000 }),
+      // These need other programs: Chromium, Python, bubblewrap.
+      project("real", { include: ["test/real/**/*.test.ts"], testTimeout: 300_000 }),
+      project("slow", { include: ["test/slow/**/*.test.ts"], testTimeout: 1_200_000, hookTimeout: 1_200_000 }),
+    ],
+  },
+});
