@@ -148,7 +148,7 @@ async function assemble(options: WardroomOptions, closers: (() => unknown)[]): P
       const auth = new Authenticator(core, jobs.callerOf);
       const { startServer } = await import("./doors/server.ts");
       await models.start();
-      const server = await startServer({ core, auth, feed, models, tools });
+      const server = await startServer({ core, auth, feed, models, tools, resumeJobsOf: jobs.resumeJobsOf });
       port = server.port;
       tools.start();
       closers.push(config.watch(log), every(clock, HOUR, sweep), async () => {

@@ -1,5 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import type { Core } from "../gate/core.ts";
+import type { Jobs } from "../jobs/jobs.ts";
 import type { Models } from "../models/models.ts";
 import type { Feed } from "../rooms/feed.ts";
 import type { Tools } from "../tools/tools.ts";
@@ -11,6 +12,7 @@ export interface DoorParts {
   feed: Feed;
   models: Models;
   tools: Tools;
+  resumeJobsOf: Jobs["resumeJobsOf"];
 }
 
 /**

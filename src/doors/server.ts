@@ -1,4 +1,4 @@
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Socket } from "node:net";
 import Fastify, { type FastifyInstance, type FastifyReply } from "fastify";
 import { SECOND } from "../clock.ts";
 import { isLoopback } from "../config/fields.ts";
@@ -31,6 +31,8 @@ export async function startServer(parts: DoorParts): Promise<Server> {
   const { config, log } = parts.core;
   const app = createApp(parts);
   const { host, port } = parseListen(config.current.listen);
+  const sockets = new Set<Socket>();
+  app.server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
   await app.ready();
   try {
     await app.listen({ host, port });
@@ -51,7 +53,11 @@ export async function startServer(parts: DoorParts): Promise<Server> {
     port: (app.server.address() as AddressInfo).port,
     async close() {
       const cutOff = setTimeout(() => app.server.closeAllConnections(), CLOSE_MS);
-      const sweep = setInterval(() => app.server.closeIdleConnections(), 20);
+      const sweep = setInterval(() => {
+        app.server.closeIdleConnections();
+        // Browsers open connections ahead of need, which Node does not count as idle.
+        for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
+      }, 20);
       await app.close();
       clearTimeout(cutOff);
       clearInterval(sweep);

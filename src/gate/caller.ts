@@ -1,6 +1,6 @@
 import type { Classification } from "../config/fields.ts";
 import { agentNamed, type Config } from "../config/schema.ts";
-import type { WardroomError } from "../errors.ts";
+import { WardroomError } from "../errors.ts";
 import type { Principal } from "../identity/principals.ts";
 import type { ApprovalRow } from "../store/schema/approvals.ts";
 import type { Tx } from "../store/transaction.ts";
@@ -26,6 +26,13 @@ export interface StepInfo {
   keep: boolean;
   /** The `unattended` rule under which it ran. */
   waiver?: string | undefined;
+}
+
+/** Nothing ran, because the asker must first connect an account. A job says so, waits, and then makes the call again. */
+export class NeedsPerson extends WardroomError {
+  constructor(message: string) {
+    super("DENIED", message);
+  }
 }
 
 export type Ending<T = unknown> = { result: T; error?: never } | { error: WardroomError; result?: never };

@@ -22,6 +22,8 @@ export interface Jobs {
   callerOf(credential: Credential): Promise<Caller | undefined>;
   cancelInRoom(tx: Tx, room: string, member: string, by: string): Promise<void>;
   cancelAskedBy(tx: Tx, asker: string): Promise<void>;
+  /** Wakes the jobs that wait for this person to connect an account. */
+  resumeJobsOf(tx: Tx, person: string): Promise<void>;
 }
 
 export function createJobs(core: Core, feed: Feed, runners: Runners): Jobs {
@@ -47,6 +49,9 @@ export function createJobs(core: Core, feed: Feed, runners: Runners): Jobs {
         theirs,
         member === by ? `${by} left the room.` : `${by} removed ${member} from the room.`,
       );
+    },
+    async resumeJobsOf(tx, person) {
+      for (const job of await openJobsFor(tx, person)) if (job.waitingFor === "connection") await ledger.wake(tx, job);
     },
     cancelAskedBy: async (tx, asker) =>
       ledger.cancelEach(tx, await openJobsFor(tx, asker), `${asker}'s account was disabled.`),

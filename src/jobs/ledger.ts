@@ -119,8 +119,8 @@ export class Ledger {
   }
 
   /** Says something about the job where it was asked, once for each `key`. */
-  async notify(tx: Tx, job: JobRow, key: string, text: string, detail: EventDetail): Promise<void> {
-    await postNotice(tx, { room: job.room, thread: job.thread, job: job.id, key: `${job.id}:${key}`, text, detail });
+  notify(tx: Tx, job: JobRow, key: string, text: string, detail: EventDetail): Promise<number> {
+    return postNotice(tx, { room: job.room, thread: job.thread, job: job.id, key: `${job.id}:${key}`, text, detail });
   }
 
   async #advance(tx: Tx, lane: string): Promise<void> {

@@ -1,7 +1,8 @@
-import { SECOND } from "../clock.ts";
+import { MINUTE, SECOND } from "../clock.ts";
 import { type AgentKind, kindOf } from "../config/agents.ts";
 import { agentNamed } from "../config/schema.ts";
 import { asWardroomError, WardroomError } from "../errors.ts";
+import { NeedsPerson } from "../gate/caller.ts";
 import { describeNeed, objectionTo } from "../gate/needs.ts";
 import { mayAsk } from "../gate/policy.ts";
 import { admits } from "../gate/provenance.ts";
@@ -64,6 +65,14 @@ export function failure({ core, ledger }: JobParts, job: JobRow, thrown: unknown
         note: null,
         until: tx.now + Math.ceil(error.retryAfterMs),
       });
+    }
+    if (error instanceof NeedsPerson) {
+      // The wait runs from when the room was first told, however often the job is woken.
+      const told = await ledger.notify(tx, stored, `connection:${core.audit.hashInput(error.message)}`, error.message, {
+        kind: "connection",
+      });
+      const until = ((await eventById(tx, told))?.at ?? tx.now) + core.config.current.limits.answerMinutes * MINUTE;
+      if (until > tx.now) return ledger.wait(tx, stored, { waitingFor: "connection", note: job.asker, until });
     }
     const refused = error.code === "BUDGET_EXCEEDED" || error instanceof Refusal;
     await ledger.finish(tx, stored, error.inDoubt ? "ambiguous" : refused ? "denied" : "failed", error.message);

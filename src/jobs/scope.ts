@@ -1,6 +1,6 @@
 import { WardroomError } from "../errors.ts";
 import { needIn } from "../gate/approvals.ts";
-import type { Ending, JobScope, StepInfo } from "../gate/caller.ts";
+import { type Ending, type JobScope, NeedsPerson, type StepInfo } from "../gate/caller.ts";
 import type { Core } from "../gate/core.ts";
 import { merge, type Provenance } from "../gate/provenance.ts";
 import type { Principal } from "../identity/principals.ts";
@@ -11,7 +11,7 @@ import type { Tx } from "../store/transaction.ts";
 import type { Ledger } from "./ledger.ts";
 import { jobById } from "./rows.ts";
 import { isFinal } from "./states.ts";
-import { endStep, type StoredResult, startStep, timesWaived } from "./steps.ts";
+import { dropStep, endStep, type StoredResult, startStep, timesWaived } from "./steps.ts";
 
 /** Whether the holder of a scope may still act for the job as it is stored now. */
 export type Fence = (stored: JobRow) => boolean;
@@ -85,6 +85,7 @@ export class Scope implements JobScope {
     const { core, ledger } = this.parts;
     const job = await this.#stored(tx, read);
     if (!job) return;
+    if (error instanceof NeedsPerson && step.keep) return dropStep(tx, job.id, step.key);
     const stored = error ? { error: { code: error.code, message: error.message }, read } : { result, read };
     const kept = step.keep && !isFinal(job.state) ? stored : undefined;
     if (!(await endStep(tx, job.id, step.key, outcome, kept)) && job.steps < core.config.current.limits.stepsPerJob) {

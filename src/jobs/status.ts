@@ -17,6 +17,8 @@ export interface JobView {
   createdAt: string;
 }
 
+const awaited = { approval: "approve", answer: "answer", connection: "connect their account" };
+
 export function showJob(job: JobRow): JobView {
   const { id, state, agent, asker, room, event, thread, parent, waitingFor } = job;
   return {
@@ -39,9 +41,7 @@ export function statusOf({ id, state, turn, serial, thread, agent, asker, note, 
     case "replying":
       return note ? `Working: ${note}.` : "Working.";
     case "waiting":
-      return waitingFor === "remote"
-        ? "Working."
-        : `Waiting for ${note} to ${waitingFor === "answer" ? "answer" : "approve"}.`;
+      return waitingFor === "remote" ? "Working." : `Waiting for ${note} to ${awaited[waitingFor ?? "approval"]}.`;
     case "done":
       return "Done.";
     case "denied":

@@ -43,6 +43,9 @@ const openWrite = query((db, $: { job: string }) =>
 const waived = query((db, $: { job: string; waiver: string }) =>
   db.selectFrom("steps").select("key").where("job", "=", $.job).where("waiver", "=", $.waiver),
 );
+const remove = query((db, $: { job: string; key: string }) =>
+  db.deleteFrom("steps").where("job", "=", $.job).where("key", "=", $.key).where("outcome", "=", "started"),
+);
 const scrub = query((db, $: { job: string }) => db.updateTable("steps").set({ result: null }).where("job", "=", $.job));
 
 /** Answers false for a step that must happen once and has begun before. */
@@ -63,6 +66,11 @@ export async function endStep(
   return (
     (await tx.run(end, { job, key, outcome, result: stored ? JSON.stringify(stored) : null, endedAt: tx.now })) > 0
   );
+}
+
+/** For a step of which nothing was sent, so that it can begin again. */
+export async function dropStep(tx: Tx, job: string, key: string): Promise<void> {
+  await tx.run(remove, { job, key });
 }
 
 export function stepsOf(reader: Reader, job: string): Promise<StepRow[]> {

@@ -163,8 +163,8 @@ export class Work {
   }
 
   /** Tells the room, once, that something which the job could have used is down. */
-  reportOutage(key: string, text: string): Promise<void> {
-    return this.#parts.core.store.write(async (tx) =>
+  async reportOutage(key: string, text: string): Promise<void> {
+    await this.#parts.core.store.write(async (tx) =>
       this.#parts.ledger.notify(tx, await this.caller.job.held(tx), `outage:${key}`, text, { kind: "outage" }),
     );
   }

@@ -20,7 +20,17 @@ export const EventId = z.union([
 
 export interface EventDetail {
   /** What an agent's message or a notice is about. */
-  kind?: "reply" | "question" | "progress" | "approval" | "decision" | "outcome" | "suppressed" | "outage" | "room";
+  kind?:
+    | "reply"
+    | "question"
+    | "progress"
+    | "approval"
+    | "decision"
+    | "outcome"
+    | "suppressed"
+    | "outage"
+    | "connection"
+    | "room";
   attachments?: AttachmentInfo[];
   /** The jobs that a message started, and the mentions that started none. */
   jobs?: { id: string; agent: string }[];

@@ -31,7 +31,7 @@ export interface JobRow {
   due: number | null;
   /** Rises with each claim. A worker with an older one can change nothing. */
   generation: number;
-  waitingFor: "approval" | "answer" | "remote" | null;
+  waitingFor: "approval" | "answer" | "connection" | "remote" | null;
   /** The step that it is on, whom it waits for, or why it ended. */
   note: string | null;
   /** Ids that its runner needs after a restart. */
