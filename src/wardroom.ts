@@ -27,6 +27,7 @@ import { checkModels, createModels } from "./models/models.ts";
 import { attachmentCapabilities } from "./rooms/attachments.ts";
 import { roomCapabilities } from "./rooms/capabilities.ts";
 import { Feed } from "./rooms/feed.ts";
+import { manualCapability } from "./starter/manual.ts";
 import { openStore } from "./store/open.ts";
 import { createTools } from "./tools/tools.ts";
 
@@ -128,6 +129,7 @@ async function assemble(options: WardroomOptions, closers: (() => unknown)[]): P
     ...peopleCapabilities(core, jobs.cancelAskedBy),
     ...tokenCapabilities(core),
     ...operationCapabilities(core, checkpoints),
+    manualCapability(),
     ...models.capabilities,
     ...tools.capabilities,
   ]);

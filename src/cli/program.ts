@@ -6,6 +6,7 @@ import { callCommands } from "./call.ts";
 import { checkCommands } from "./check.ts";
 import { type Host, tell } from "./command.ts";
 import { connectCommands } from "./connect.ts";
+import { initCommands } from "./init.ts";
 import { jobCommands } from "./jobs.ts";
 import { serveCommands } from "./serve.ts";
 import { toolCommands } from "./tools.ts";
@@ -13,6 +14,7 @@ import { usageCommands } from "./usage.ts";
 
 const groups = [
   serveCommands,
+  initCommands,
   checkCommands,
   accountCommands,
   callCommands,

@@ -1,15 +1,21 @@
 import { once } from "node:events";
+import { writeStarter } from "../starter/files.ts";
 import { type Commands, command, type Place, print } from "./command.ts";
 import { announce } from "./running.ts";
 
 export const serveCommands: Commands = (program, host) => {
   command(program, "serve", "run the server").action(async (place: Place) => {
     const stop = Promise.race([once(process, "SIGTERM"), once(process, "SIGINT")]);
+    if (writeStarter(place.config, process.env)) print(`Wrote a starter configuration to ${place.config}`);
     const wardroom = await (await host()).createWardroom(place);
     let retract = (): void => {};
     try {
       retract = announce(place.data, await wardroom.serve(), wardroom.core.identity.operatorToken);
-      print(`Wardroom is ready at ${wardroom.core.publicUrl()}`);
+      const link = await (await import("../starter/welcome.ts")).welcome(wardroom.core);
+      const signIn = link
+        ? `Sign in with this one-time link:\n\n  ${link}\n`
+        : "For a login link, run: wardroom user link NAME";
+      print(`Wardroom is ready at ${wardroom.core.publicUrl()}\n${signIn}`);
       await stop;
     } finally {
       await wardroom.close();

@@ -21,11 +21,15 @@ export function readText(file: string): string {
   return existsSync(file) ? new TextDecoder().decode(readFileSync(file)) : "";
 }
 
+export function readEnvFile(besideFile: string): Environment {
+  return parseEnv(readText(envFileBeside(besideFile)));
+}
+
 /** A missing file gives the defaults. Every problem is reported at once, each with its line. */
 export async function loadConfig(file: string, env: Environment, checks: ConfigCheck[] = []): Promise<Config> {
   const { document, refuseAt, refuse } = openFile(file);
   refuseAt(document.errors.slice(0, 1).map(({ pos, message }) => ({ offset: pos[0], message: yamlAdvice(message) })));
-  refuseAt(expandVariables(document, { ...parseEnv(readText(envFileBeside(file))), ...env }));
+  refuseAt(expandVariables(document, { ...readEnvFile(file), ...env }));
   const parsed = ConfigSchema.safeParse(document.toJS({ reviver: dropEmpty }) ?? {}, { error: wording });
   refuse(problemsOf(parsed.error?.issues ?? []));
 

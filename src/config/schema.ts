@@ -37,6 +37,9 @@ export const ConfigSchema = z
       .describe(
         "The root of all keys, for replicas that share no data folder. Default: secret.key in the data folder.",
       ),
+    firstAdmin: Handle.refine((name) => !reservedHandles.includes(name), "is a reserved name: choose another")
+      .optional()
+      .describe("Until someone has signed in, `serve` makes this admin and a first room, and prints a login link."),
     models: Models,
     tools: ToolServers,
     agents: z.record(Handle, Agent).default({}).describe("Agents, by handle."),

@@ -1,7 +1,91 @@
-import type { AssistantMessage, ChatRequest } from "./chat.ts";
+import { hash } from "node:crypto";
+import { z } from "zod";
+import type { AssistantMessage, ChatMessage, ChatRequest } from "./chat.ts";
 
-/** The `scripted` provider: no model, no network and no tokens. */
-export function playScript({ messages }: ChatRequest): AssistantMessage {
-  const request = messages.findLast((message) => message.role === "user")?.content ?? "";
-  return { role: "assistant", content: `You said: ${JSON.stringify(request)}` };
+const DISCLOSURE = "_A script drives me, not a model. To connect one, run `wardroom init`._";
+const QUOTED_CHARACTERS = 1200;
+const MOST_NOTES = 20;
+
+const Found = z.object({ results: z.array(z.object({ page: z.string(), heading: z.string(), text: z.string() })) });
+
+/** Takes the request and the results of the calls so far. Answers text, or the next call. */
+type Script = (request: string, results: string[]) => string | [tool: string, input: object];
+
+/** The `scripted` provider: no model, no network and no tokens. The tools on offer choose the script. */
+export function playScript({ messages, tools = [] }: ChatRequest): AssistantMessage {
+  const asked = messages.findLastIndex(({ role }) => role === "user");
+  const request = textOf(messages[asked])
+    .replace(/^(\s*@[\w-]+[,:]?)+/, "")
+    .trim();
+  const results = messages.slice(asked).flatMap((message) => (message.role === "tool" ? [message.content] : []));
+  const has = (name: string): boolean => tools.some((tool) => tool.function.name === name);
+  const script = has("notes_write_file") ? keepNotes : has("manual_search") ? quoteManual : echo;
+
+  const next = script(request, results);
+  if (typeof next === "string") return { role: "assistant", content: `${next}\n\n${DISCLOSURE}` };
+  const call = { name: next[0], arguments: JSON.stringify(next[1]) };
+  return {
+    role: "assistant",
+    content: null,
+    tool_calls: [{ id: `call_${results.length}`, type: "function", function: call }],
+  };
+}
+
+const echo: Script = (request) => `You said:\n\n${quote(request)}`;
+
+const quoteManual: Script = (request, [result]) => {
+  if (request === "") return "Ask me about Wardroom: how approvals work, say, or how to add a person.";
+  if (result === undefined) return ["manual_search", { query: request.slice(0, 500) }];
+  if (result.startsWith("Error: ")) return failed("search the manual", result);
+  const [best, ...others] = Found.parse(JSON.parse(result)).results;
+  if (!best) return "The manual has nothing under those words. Try others, such as approvals, budgets or tools.";
+  const where = ({ page, heading }: typeof best): string => `**${heading}** (\`docs/${page}\`)`;
+  // Links between the manual's pages lead nowhere from a room.
+  const passage = wholeLines(best.text).replace(/\[([^\]\n]+)\]\([^)\n]+\)/g, "$1");
+  return `From ${where(best)}:\n\n${quote(passage)}${others.length > 0 ? `\n\nSee also ${others.map(where).join(" and ")}.` : ""}`;
+};
+
+/** One file for each note, so that two writes which wait for approval together cannot undo each other. */
+const keepNotes: Script = (request, [listing, last]) => {
+  if (listing === undefined) return ["notes_list_directory", { path: "." }];
+  if (listing.startsWith("Error: ")) return failed("read the notes", listing);
+  const files = [...listing.matchAll(/^\[FILE\] (.+)$/gm)].map(([, name]) => name);
+
+  if (
+    /^$|^(what|which|when|where|who|show|list|read|help)\b|\?$/i.test(request) &&
+    !/\b(remember|save|add) \S/i.test(request)
+  ) {
+    if (files.length === 0) return "There are no notes yet. Tell me to remember something.";
+    if (last === undefined) return ["notes_read_multiple_files", { paths: files.slice(0, MOST_NOTES) }];
+    return last.startsWith("Error: ")
+      ? failed("read the notes", last)
+      : `Here is what I have:\n\n${quote(last.replace(/^---$/gm, ""))}`;
+  }
+
+  const note =
+    request.replace(/^((can|could) you )?(please )?(remember|note|save|add|write down)\b( that\b)?:?\s*/i, "") ||
+    request;
+  const words = note.toLowerCase().match(/[a-z0-9]+/g) ?? ["note"];
+  const path = `${words.slice(0, 6).join("-").slice(0, 60)}-${hash("sha256", note).slice(0, 6)}.md`;
+  if (files.includes(path)) return `I already have that, in \`${path}\`.`;
+  if (last === undefined) return ["notes_write_file", { path, content: `${note}\n` }];
+  return last.startsWith("Error: ") ? failed("save it", last) : `Saved in \`${path}\`:\n\n${quote(note)}`;
+};
+
+function failed(action: string, result: string): string {
+  return `I did not ${action}.\n\n${quote(result.slice("Error: ".length))}`;
+}
+
+function quote(text: string): string {
+  return text.trim().replace(/^/gm, "> ");
+}
+
+function wholeLines(text: string): string {
+  const end = text.indexOf("\n", QUOTED_CHARACTERS);
+  return end < 0 ? text : text.slice(0, end);
+}
+
+function textOf(message: ChatMessage | undefined): string {
+  const content = message?.content ?? "";
+  return typeof content === "string" ? content : (content.find((part) => part.type === "text")?.text ?? "");
 }

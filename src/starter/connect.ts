@@ -1,0 +1,40 @@
+import { writeFileSync } from "node:fs";
+import { isMap, isScalar, parseDocument } from "yaml";
+import { readText } from "../config/load.ts";
+import { WardroomError } from "../errors.ts";
+import type { ModelOffer } from "./offers.ts";
+
+const AGENT = "assistant";
+
+/** Puts the model in place of each scripted one. With none, adds it and an agent. Comments stay. Answers the agents on it. */
+export function connectModel(file: string, { name, model }: ModelOffer): string[] {
+  const document = parseDocument(readText(file));
+  if (document.errors.length > 0)
+    throw new WardroomError("INVALID_INPUT", `${file} is not valid YAML. Run: wardroom check`);
+  const namesIn = (section: string, key: string, wanted: (value: unknown) => boolean): string[] => {
+    const entries = document.get(section);
+    const names = isMap(entries)
+      ? entries.items.flatMap((pair) => (isScalar(pair.key) ? [String(pair.key.value)] : []))
+      : [];
+    return names.filter((entry) => wanted(document.getIn([section, entry, key])));
+  };
+  const put = (section: string, entry: string, value: object): void => {
+    if (!isMap(document.get(section))) document.set(section, document.createNode({}));
+    document.setIn([section, entry], document.createNode(value));
+  };
+
+  const scripted = namesIn("models", "provider", (provider) => provider === "scripted");
+  if (scripted.length === 0 && document.hasIn(["models", name])) {
+    throw new WardroomError("CONFLICT", `${file} already has a model named "${name}". Edit it there.`);
+  }
+  const names = scripted.length > 0 ? scripted : [name];
+  for (const entry of names) put("models", entry, model);
+  const agents = namesIn("agents", "model", (used) => names.includes(String(used)));
+  if (agents.length === 0) {
+    const agent = document.hasIn(["agents", AGENT]) ? `${name}-${AGENT}` : AGENT;
+    put("agents", agent, { model: names[0], instructions: "Help the people in the room." });
+    agents.push(agent);
+  }
+  writeFileSync(file, document.toString({ lineWidth: 0, flowCollectionPadding: false }));
+  return agents;
+}

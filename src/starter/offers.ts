@@ -1,0 +1,55 @@
+import { z } from "zod";
+import { isLoopback } from "../config/fields.ts";
+import type { Environment } from "../config/load.ts";
+
+/** A model that `wardroom init` can connect. */
+export interface ModelOffer {
+  name: string;
+  foundAt: string;
+  /** The entry for the configuration. It names a key's variable, never the key. */
+  model: { provider: string; model: string; baseUrl?: string; allowHttp?: true; apiKey?: string };
+  variable?: string;
+}
+
+const keyed = [
+  { provider: "anthropic", variable: "ANTHROPIC_API_KEY", model: "claude-sonnet-4-6" },
+  { provider: "openai", variable: "OPENAI_API_KEY", model: "gpt-5.4-mini" },
+  { provider: "mistral", variable: "MISTRAL_API_KEY", model: "mistral-medium-latest" },
+];
+
+export const keyVariables = keyed.map(({ variable }) => variable);
+
+const Listed = z.object({ data: z.array(z.object({ id: z.string() })) });
+
+/** Uses no key: it only sees which are set. `url` is an OpenAI-compatible server to ask in place of Ollama. */
+export async function findModels(env: Environment, url?: string): Promise<ModelOffer[]> {
+  if (url) return servedAt("local", url.replace(/\/+$/, ""));
+  const offers = keyed
+    .filter(({ variable }) => env[variable])
+    .map(({ provider, variable, model }) => ({
+      name: provider,
+      foundAt: variable,
+      variable,
+      model: { provider, model, apiKey: `\${${variable}}` },
+    }));
+  return [...offers, ...(await servedAt("ollama", `${ollamaAddress(env.OLLAMA_HOST)}/v1`))];
+}
+
+/** `OLLAMA_HOST` may lack its scheme or its port, and may be the address that Ollama binds. */
+function ollamaAddress(host = "127.0.0.1"): string {
+  const address = host.replace(/\/+$/, "").replace("0.0.0.0", "127.0.0.1");
+  return address.includes("://") ? address : `http://${address}${/:\d+$/.test(address) ? "" : ":11434"}`;
+}
+
+async function servedAt(name: string, baseUrl: string): Promise<ModelOffer[]> {
+  try {
+    const response = await fetch(`${baseUrl}/models`, { signal: AbortSignal.timeout(2000), redirect: "error" });
+    const model = Listed.parse(await response.json()).data.find(({ id }) => !/embed|minilm|bge-/i.test(id))?.id;
+    const plain = baseUrl.startsWith("http:") && !isLoopback(new URL(baseUrl).hostname);
+    return model
+      ? [{ name, foundAt: baseUrl, model: { provider: "openai", baseUrl, ...(plain && { allowHttp: true }), model } }]
+      : [];
+  } catch {
+    return [];
+  }
+}
