@@ -10,6 +10,9 @@ import { GENESIS, type Head, lastRecord } from "./audit.ts";
 
 const CHECKPOINT_MS = 500;
 
+/** Marks that the folder was once found empty. It fails every check until an operator deletes it. */
+export const LOST = "lost.json";
+
 const Signed = z.object({ seq: z.int(), hash: z.string(), signature: z.string() });
 
 const recordAt = query((db, $: { seq: number }) => db.selectFrom("audit").select("hash").where("seq", "=", $.seq));
@@ -39,10 +42,13 @@ export class Checkpoints {
     this.#log = parts.log;
   }
 
-  /** An empty log gets a checkpoint too, so that a log with none has lost them. */
+  /** An empty log gets a checkpoint too, so that a log with none has lost them. New ones must not hide that. */
   async open(): Promise<void> {
-    await mkdir(this.#folder, { recursive: true, mode: 0o700 });
-    if (!(await this.#store.get(lastRecord, {}))) await this.#write(GENESIS);
+    const created = await mkdir(this.#folder, { recursive: true, mode: 0o700 });
+    const head = await this.#store.get(lastRecord, {});
+    const newReplica = created !== undefined && this.#store.dialect === "postgres";
+    if (!head || newReplica) await this.#write(head ?? GENESIS);
+    else if ((await this.list()).length === 0) await writeFile(join(this.#folder, LOST), "", { mode: 0o600 });
   }
 
   advance(head: Head): void {
@@ -50,8 +56,7 @@ export class Checkpoints {
     this.#cancelTimer ??= this.#clock.after(CHECKPOINT_MS, () => void this.flush());
   }
 
-  /** `closed` says that the store can no longer be read, so older checkpoints stay for the next run to retire. */
-  flush(closed = false): Promise<void> {
+  flush(): Promise<void> {
     const head = this.#unwritten;
     this.#cancelTimer?.();
     this.#cancelTimer = this.#unwritten = undefined;
@@ -59,7 +64,7 @@ export class Checkpoints {
       .then(async () => {
         if (!head) return;
         await this.#write(head);
-        if (!closed) await this.retireBefore(head.seq);
+        await this.#retireBefore(head.seq);
       })
       .catch((error) => this.#log.error({ err: error }, "An audit checkpoint could not be written."));
     return this.#writing;
@@ -76,7 +81,7 @@ export class Checkpoints {
   }
 
   /** A newer head covers an older one only if the chain still holds that. One that it contradicts stays, as evidence. */
-  async retireBefore(seq: number): Promise<void> {
+  async #retireBefore(seq: number): Promise<void> {
     for (const { file, head } of await this.list()) {
       if (head && head.seq < seq && (await this.holds(head))) await rm(join(this.#folder, file), { force: true });
     }

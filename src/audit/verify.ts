@@ -3,7 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { query } from "../store/query.ts";
 import type { Reader } from "../store/transaction.ts";
 import { chainHash, GENESIS } from "./audit.ts";
-import type { Checkpoints } from "./checkpoints.ts";
+import { type Checkpoints, LOST } from "./checkpoints.ts";
 
 const MOST_PROBLEMS = 20;
 
@@ -41,9 +41,11 @@ export async function verifyAudit(store: Reader, key: KeyObject, checkpoints: Ch
 async function checkpointProblems(checkpoints: Checkpoints): Promise<string[]> {
   await checkpoints.flush();
   const found = await checkpoints.list();
-  const problems = found.length === 0 ? ["The data folder has no checkpoint, so a cut at the end would not show."] : [];
-  for (const { file, head } of found) {
-    if (!head) problems.push(`Checkpoint ${file} is damaged, or was not signed by this installation.`);
+  const problems: string[] = [];
+  for (const { file, head } of found.length > 0 ? found : [{ file: LOST, head: undefined }]) {
+    if (file === LOST)
+      problems.push("The data folder was found with no checkpoint, so a cut at the end would not show.");
+    else if (!head) problems.push(`Checkpoint ${file} is damaged, or was not signed by this installation.`);
     else if (!(await checkpoints.holds(head))) {
       problems.push(
         `Checkpoint ${file} saw a record ${head.seq} that the log no longer holds: it was cut or replaced.`,

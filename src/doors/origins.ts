@@ -9,28 +9,25 @@ export function checkOrigin(
   localAddress: string | undefined,
   config: Config,
 ): void {
-  const name = host
-    .replace(/:\d+$/, "")
-    .replace(/^\[|\]$/g, "")
-    .toLowerCase();
-  const known =
+  const name = bare(host.replace(/:\d+$/, ""));
+  const published = config.publicUrl ? new URL(config.publicUrl) : undefined;
+  const direct =
     isLoopback(name) ||
     name === localAddress?.replace(/^::ffff:/, "") ||
-    name === parseListen(config.listen).host.toLowerCase() ||
-    (config.publicUrl && name === new URL(config.publicUrl).hostname.replace(/^\[|\]$/g, ""));
-  if (!known)
+    name === bare(parseListen(config.listen).host);
+  if (!direct && name !== bare(published?.hostname ?? "?")) {
     throw new WardroomError(
       "DENIED",
       "This Host is not one of the server's names. Set publicUrl in the configuration.",
     );
-  if (
-    origin === undefined ||
-    origin === `http://${host}` ||
-    (config.publicUrl && origin === new URL(config.publicUrl).origin)
-  )
-    return;
+  }
+  if (origin === undefined || origin === published?.origin || (direct && origin === `http://${host}`)) return;
   throw new WardroomError(
     "DENIED",
     "Requests from another Origin are refused. If this is the server's own address, set publicUrl.",
   );
+}
+
+function bare(hostname: string): string {
+  return hostname.replace(/^\[|\]$/g, "").toLowerCase();
 }

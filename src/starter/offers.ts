@@ -12,7 +12,7 @@ export interface ModelOffer {
 }
 
 const keyed = [
-  { provider: "anthropic", variable: "ANTHROPIC_API_KEY", model: "claude-sonnet-4-6" },
+  { provider: "anthropic", variable: "ANTHROPIC_API_KEY", model: "claude-sonnet-5-5" },
   { provider: "openai", variable: "OPENAI_API_KEY", model: "gpt-5.4-mini" },
   { provider: "mistral", variable: "MISTRAL_API_KEY", model: "mistral-medium-latest" },
 ];

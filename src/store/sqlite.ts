@@ -1,4 +1,4 @@
-import { closeSync, openSync } from "node:fs";
+import { chmodSync, closeSync, openSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { messageOf, WardroomError } from "../errors.ts";
@@ -30,6 +30,7 @@ export function openSqlite(folder: string): Driver {
 /** The operating system drops this lock when the process dies, so a crash leaves nothing to clean up. */
 function lockFolder(folder: string): Database.Database {
   const lock = new Database(join(folder, "server.lock"), { timeout: LOCK_WAIT_MS });
+  chmodSync(lock.name, 0o600);
   try {
     lock.pragma("journal_mode = MEMORY");
     lock.exec("begin exclusive");

@@ -1,0 +1,140 @@
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startProvider, turns } from "../fixtures/provider.ts";
+import { startWardroom } from "../fixtures/wardroom.ts";
+
+async function withHistory() {
+  const server = await startWardroom();
+  await server.operator.call("rooms_create", { name: "plans" });
+  for (const text of ["one", "two", "three"]) await server.operator.call("rooms_say", { room: "plans", text });
+  await server.stop();
+  return server;
+}
+
+const checkpoints = (server) =>
+  readdirSync(join(server.data, "checkpoints"))
+    .filter((name) => name.endsWith(".json"))
+    .map((name) => join(server.data, "checkpoints", name));
+
+test("A1, A3: each effect has a record before and after it, joined by its job, and none holds content", async () => {
+  const provider = await startProvider(
+    turns(
+      [
+        ["rooms_create", { name: "zebra" }],
+        ["zebra_tool", {}],
+      ],
+      "zebra",
+    ),
+  );
+  const server = await startWardroom({
+    models: { main: provider.model },
+    agents: { scribe: { model: "main", allow: ["rooms_create"] } },
+  });
+  const ada = await server.person("ada");
+  await ada.call("rooms_create", { name: "plans", members: ["scribe"] });
+  const job = await ada.ask("plans", "@scribe zebra");
+  await ada.reply(job);
+  const rows = await server.sql("select * from audit order by seq");
+  const model = expect.stringContaining("main");
+  expect(
+    rows
+      .filter((row) => row.job === job)
+      .map(({ actor, asker, capability, outcome }) => [actor, asker, capability, outcome]),
+  ).toEqual(
+    [
+      [model, "started"],
+      [model, "ok"],
+      ["rooms_create", "started"],
+      ["rooms_create", "ok"],
+      ["unknown", "denied"],
+      [model, "started"],
+      [model, "ok"],
+    ].map((step) => ["scribe", "ada", ...step]),
+  );
+  expect(JSON.stringify(rows)).not.toContain("zebra");
+});
+
+test("A1: when the record cannot be stored, the effect does not happen", async () => {
+  const provider = await startProvider(() => "Hello.");
+  const server = await startWardroom({ models: { main: provider.model } });
+  await server.operator.call("rooms_create", { name: "plans" });
+  await server.operator.call("tokens_list");
+  const complete = async () => {
+    const body = JSON.stringify({ model: "main", stream: true, messages: [{ role: "user", content: "Hi" }] });
+    return (await server.operator.request("/v1/chat/completions", { method: "POST", body })).status;
+  };
+  await server.configure({ models: { main: provider.model } });
+  await server.sql("alter table audit rename to elsewhere");
+  expect((await server.operator.attempt("rooms_say", { room: "plans", text: "lost" })).status).toBe(500);
+  expect(await complete()).toBe(500);
+  expect(provider.requests).toEqual([]);
+
+  await server.sql("alter table elsewhere rename to audit");
+  expect(await server.operator.read("plans")).toEqual([]);
+  expect(await complete()).toBe(200);
+});
+
+test.each([
+  ["an edited record", ["update audit set actor = 'ada' where seq = 3"], /Record 3 was changed/],
+  ["a removed record", ["delete from audit where seq = 4"], /Records 4 to 4 are missing/],
+  ["a removed beginning", ["delete from audit where seq < 3"], /Records 1 to 2 are missing/],
+  [
+    "two swapped records",
+    [
+      [3, 99],
+      [5, 3],
+      [99, 5],
+    ].map(([from, to]) => `update audit set seq = ${to} where seq = ${from}`),
+    /Record 3 was changed or moved/,
+  ],
+  [
+    "a record put before the first",
+    [
+      "insert into audit select 0, at, actor, via, asker, job, capability, input, outcome, hash from audit where seq = 1",
+    ],
+    /Record 0/,
+  ],
+  ["a cut end", ["delete from audit where seq > 6"], /record 8 that the log no longer holds/],
+  ["an emptied log", ["delete from audit"], /record 8 that the log no longer holds/],
+])("A2: %s is detected, however much is written after it", async (_, statements, problem) => {
+  const server = await withHistory();
+  for (const statement of statements) await server.sql(statement);
+  await server.start();
+  for (let more = 0; more < 6; more++) await server.operator.call("rooms_say", { room: "plans", text: "more" });
+  await server.restart();
+  expect(await server.operator.call("audit_verify")).toMatchObject({
+    whole: false,
+    problems: expect.arrayContaining([expect.stringMatching(problem)]),
+  });
+});
+
+test("A2: audit verify passes a whole log, running or not, and fails a forged or missing checkpoint", async () => {
+  const server = await withHistory();
+  expect(await server.cli("audit", "verify")).toMatchObject({ code: 0, stdout: expect.stringContaining("whole") });
+  await server.start();
+  expect((await server.cli("audit", "verify")).code).toBe(0);
+  await server.stop();
+
+  const [file, ...others] = checkpoints(server);
+  expect(others).toEqual([]);
+  const [{ hash }] = await server.sql("select hash from audit where seq = 4");
+  await server.sql("delete from audit where seq > 4");
+  writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), seq: 4, hash }));
+  expect(await server.cli("audit", "verify")).toMatchObject({ code: 1, stderr: expect.stringContaining("not signed") });
+
+  for (const each of checkpoints(server)) rmSync(each);
+  for (const _ of ["now", "and later"]) {
+    expect(await server.cli("audit", "verify")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("no checkpoint"),
+    });
+  }
+});
+
+test("A2: a checkpoint follows a new record without waiting for an exit", async () => {
+  const server = await startWardroom();
+  await server.operator.call("rooms_create", { name: "plans" });
+  server.clock.advance(1000);
+  await expect.poll(() => checkpoints(server).join(), { timeout: 5000 }).toMatch(/\/2-[^,]*$/);
+});

@@ -1,0 +1,55 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { cli, scratch, startWardroom } from "../fixtures/wardroom.ts";
+
+test("commands work whether or not the server runs, and take effect on a running one", async () => {
+  const server = await startWardroom();
+  await server.stop();
+  const added = await server.cli("user", "add", "ada", "--admin", "--group", "eng", "--group", "ops");
+  expect(added.stdout).toMatch(/^http:\/\/127.0.0.1:\d+\/login\/\S+\n$/);
+  await server.start();
+
+  const elsewhere = ["--config", join(server.folder, "wardroom.yaml"), "--data", server.data];
+  const { stdout } = await cli(scratch(), ["token", "create", "ada", ...elsewhere]);
+  expect(stdout).toMatch(/^\S+\n$/);
+  const ada = server.as(stdout.trim());
+  expect(await ada.call("users_me")).toMatchObject({ name: "ada", admin: true, groups: ["eng", "ops"] });
+  expect(JSON.parse((await server.cli("call", "rooms_create", '{"name":"plans","members":["ada"]}')).stdout)).toEqual({
+    name: "plans",
+  });
+  expect(await ada.read("plans")).toEqual([]);
+  await server.cli("user", "disable", "ada");
+  expect((await ada.attempt("users_me")).status).toBe(401);
+});
+
+test("a failure exits non-zero, with its cause on standard error and nothing on standard output", async () => {
+  const server = await startWardroom();
+  const failures = [
+    [["call", "rooms_create", "{name}"], "not valid JSON"],
+    [["call", "nothing"], 'no capability named "nothing"'],
+    [["token", "create", "nobody"], 'no person or agent named "nobody"'],
+    [["user", "add", "Ada"], "lower-case"],
+  ];
+  for (const [args, cause] of failures) {
+    expect(await server.cli(...args)).toEqual({ code: 1, stdout: "", stderr: expect.stringContaining(cause) });
+  }
+});
+
+test("a command in the wrong folder says so, and creates nothing", async () => {
+  const folder = scratch();
+  expect(await cli(folder, ["user", "add", "ada"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("There is no wardroom.yaml"),
+  });
+  expect(existsSync(join(folder, ".wardroom"))).toBe(false);
+});
+
+test("a busy port is named, with what to change", async () => {
+  const { port } = new URL((await startWardroom()).url);
+  const { code, stderr } = await cli(scratch({ "wardroom.yaml": `listen: 127.0.0.1:${port}` }), ["serve"]);
+  expect([code, stderr]).toEqual([
+    1,
+    expect.stringMatching(new RegExp(`port ${port} is already in use.*change listen in`)),
+  ]);
+});

@@ -1,0 +1,79 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { clientOf, eventually } from "../fixtures/client.ts";
+import { freePort } from "../fixtures/ports.ts";
+import { serve } from "../fixtures/provider.ts";
+import { BIN, cli, scratch } from "../fixtures/wardroom.ts";
+
+async function serveIn(folder) {
+  const env = { WARDROOM_LISTEN: `127.0.0.1:${await freePort()}` };
+  const child = spawn(process.execPath, [BIN, "serve"], { cwd: folder, env, stdio: ["ignore", "pipe", "inherit"] });
+  const exited = once(child, "exit");
+  const stop = () => child.kill() && exited;
+  onTestFinished(stop);
+  let printed = "";
+  child.stdout.on("data", (text) => (printed += text));
+  const url = await eventually(() => /ready at (\S+)/.exec(printed)[1]);
+  return { url, stop, link: /\S+\/login\/\S+/.exec(printed)?.[0] };
+}
+
+const withoutOllama = async () => ({ OLLAMA_HOST: `127.0.0.1:${await freePort()}` });
+
+test("in an empty folder, with no key and a bare environment, the starter's agents work and say that they are scripts", async () => {
+  const folder = scratch();
+  const server = await serveIn(folder);
+  const [{ name }] = JSON.parse((await cli(folder, ["call", "users_list"])).stdout).users;
+  const me = clientOf(server, (await cli(folder, ["token", "create", name])).stdout.trim());
+  const answer = async (text) => (await me.reply(await me.ask("general", text))).text;
+
+  expect(await answer("@docs how do approvals work?")).toMatch(
+    /Approvals.*\n\n> [\s\S]*A script drives me.*wardroom init/,
+  );
+  const job = await me.ask("general", "@notes remember that the launch is on Friday");
+  const [{ id, input }] = await me.approvals();
+  expect(readdirSync(join(folder, "notes"))).toEqual([]);
+  await me.call("approvals_decide", { id, decision: "approve" });
+  await me.reply(job);
+  expect(readFileSync(join(folder, "notes", input.path), "utf8")).toBe("the launch is on Friday\n");
+  expect(await answer("@notes when is the launch?")).toMatch(/launch is on Friday[\s\S]*A script drives me/);
+
+  // A running server cannot see the environment of `init`.
+  const key = "a-provider-key-0123456789";
+  expect((await cli(folder, ["init"], { ...(await withoutOllama()), ANTHROPIC_API_KEY: key })).stdout).toContain(
+    "@docs and @notes",
+  );
+  expect(readFileSync(join(folder, "wardroom.yaml"), "utf8")).toMatch(
+    /provider: anthropic[\s\S]*apiKey: \$\{ANTHROPIC_API_KEY\}[\s\S]*# An agent has nothing/,
+  );
+  expect(statSync(join(folder, ".env")).mode & 0o077).toBe(0);
+  expect((await cli(folder, ["check"])).code).toBe(0);
+});
+
+test("a login link is printed at each start until someone has signed in, and never after", async () => {
+  const folder = scratch();
+  await (await serveIn(folder)).stop();
+  const second = await serveIn(folder);
+  expect((await fetch(second.link, { redirect: "manual" })).headers.get("set-cookie")).toContain("wardroom_");
+  await second.stop();
+  expect((await serveIn(folder)).link).toBeUndefined();
+});
+
+test("init finds a local Ollama's chat model, and says what to do when there is nothing", async () => {
+  const folder = scratch({ "wardroom.yaml": "version: 1 # mine\n" });
+  expect(await cli(folder, ["init"], await withoutOllama())).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("OPENAI_API_KEY"),
+  });
+  const ollama = await serve((_, response) =>
+    response.end(JSON.stringify({ data: [{ id: "nomic-embed-text" }, { id: "llama3.2" }] })),
+  );
+  expect((await cli(folder, ["init"], { OLLAMA_HOST: new URL(ollama).host })).stdout).toContain(
+    "@assistant on llama3.2",
+  );
+  expect(readFileSync(join(folder, "wardroom.yaml"), "utf8")).toMatch(
+    new RegExp(`# mine[\\s\\S]*baseUrl: ${ollama}/v1`),
+  );
+});

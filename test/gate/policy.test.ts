@@ -1,0 +1,101 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startWardroom } from "../fixtures/wardroom.ts";
+
+const catalogOf = async (client) => (await (await client.request("/rpc")).json()).capabilities;
+
+test("G1: an agent has nothing but its rules and its rooms, and a hidden capability answers as a missing one", async () => {
+  const server = await startWardroom({ agents: { bare: {}, maker: { allow: ["rooms_cr*"] } } });
+  const [bare, maker] = [await server.token("bare"), await server.token("maker")];
+  const own = (await catalogOf(bare)).map(({ name }) => name).filter((name) => name !== "tools_more");
+  expect(own.sort()).toEqual(["rooms_list", "rooms_read", "rooms_say"]);
+  const hidden = await bare.attempt("rooms_create", { wrong: true });
+  const missing = await bare.attempt("rooms_cremate", { wrong: true });
+  expect(JSON.stringify(hidden).replace("create", "cremate")).toBe(JSON.stringify(missing));
+  expect(hidden).toMatchObject({ status: 404, body: { error: { code: "CAPABILITY_NOT_FOUND" } } });
+  expect(await maker.call("rooms_create", { name: "plans" })).toEqual({ name: "plans" });
+});
+
+test("/openapi.json holds the caller's catalog and no more", async () => {
+  const server = await startWardroom({ agents: { bot: {} } });
+  const bot = await server.token("bot");
+  const { paths, components } = await (await bot.request("/openapi.json")).json();
+  expect(Object.keys(paths)).toEqual((await catalogOf(bot)).map(({ name }) => `/rpc/${name}`));
+  expect(components.schemas.rooms_say).toMatchObject({ required: ["room", "text"], additionalProperties: false });
+});
+
+test("G2: a condition allows only what it holds for, ask wins over allow, and one that cannot be evaluated denies", async () => {
+  const rule = (when) => ({ name: "rooms_create", when });
+  const server = await startWardroom({
+    agents: {
+      picky: {
+        allow: [rule('input.name.startsWith("team-") && agent == "picky" && size(input.members) < 2')],
+        ask: [rule("input.serial")],
+      },
+      broken: { allow: ["rooms_create", rule("input.missing == 1")] },
+      vague: { allow: [rule('"yes"')] },
+      unsure: { allow: ["rooms_create"], ask: [rule("input.missing")] },
+    },
+  });
+  const status = async (agent, input) => (await (await server.token(agent)).attempt("rooms_create", input)).status;
+  expect(await status("picky", { name: "team-a" })).toBe(200);
+  expect(await status("picky", { name: "other" })).toBe(403);
+  expect(await status("picky", { name: "team-b", serial: true })).toBe(202);
+  for (const agent of ["broken", "vague", "unsure"]) expect(await status(agent, { name: "never" })).toBe(403);
+  expect((await server.operator.call("rooms_list")).rooms.map(({ name }) => name)).toEqual(["team-a"]);
+});
+
+test("G2: the event stream obeys the policy of rooms_read", async () => {
+  const server = await startWardroom({
+    agents: { bot: { ask: [{ name: "rooms_read", when: 'input.room == "hr"' }] } },
+  });
+  const bot = await server.token("bot");
+  for (const name of ["hr", "plans"]) await server.operator.call("rooms_create", { name, members: ["bot"] });
+  expect((await bot.subscribe({ room: "hr" })).status).toBe(403);
+  const all = await bot.subscribe({});
+  for (const room of ["hr", "plans"]) await server.operator.call("rooms_say", { room, text: room });
+  await expect.poll(() => all.events.map(({ text }) => text)).toEqual(["plans"]);
+});
+
+test("G4: a bound argument is absent from the schema, and the caller's value for it has no effect", async () => {
+  const server = await startWardroom({ agents: { bot: { allow: [{ name: "rooms_say", bind: { room: "log" } }] } } });
+  const bot = await server.token("bot");
+  for (const name of ["log", "plans"]) await server.operator.call("rooms_create", { name, members: ["bot"] });
+  const { inputSchema } = (await catalogOf(bot)).find(({ name }) => name === "rooms_say");
+  expect([Object.keys(inputSchema.properties).includes("room"), inputSchema.required]).toEqual([false, ["text"]]);
+  await bot.call("rooms_say", { text: "one" });
+  await bot.call("rooms_say", { room: "plans", text: "two" });
+  expect((await bot.read("log")).map(({ text }) => text)).toEqual(["one", "two"]);
+  expect(await bot.read("plans")).toEqual([]);
+});
+
+test("a principal past its rate is refused with a time to retry, and others are not", async () => {
+  const server = await startWardroom({ limits: { callsPerMinute: 5 } });
+  const [ada, bob] = [await server.person("ada"), await server.person("bob")];
+  for (let call = 0; call < 5; call++) await ada.call("users_me");
+  const refused = await ada.request("/rpc/users_me", { method: "POST" });
+  expect([refused.status, (await refused.json()).error.code]).toEqual([429, "RATE_LIMITED"]);
+  await bob.call("users_me");
+  server.clock.advance(refused.headers.get("retry-after") * 1000);
+  await ada.call("users_me");
+});
+
+test("a saved change takes effect without a restart, and an invalid one is reported and changes nothing", async () => {
+  const server = await startWardroom({ agents: { bot: {} } });
+  const bot = await server.token("bot");
+  const save = (yaml) => writeFileSync(join(server.folder, "wardroom.yaml"), yaml);
+  const status = async () => (await bot.attempt("users_me")).status;
+  expect(await status()).toBe(404);
+  save("listen: 127.0.0.1:1\nagents:\n  bot: { allow: [users_me] }");
+  await expect.poll(status, { timeout: 5000 }).toBe(200);
+  expect(server.log).toContain("Restart to apply the change to: listen");
+  for (const [yaml, complaint] of [
+    ["agents:\n  bot: { alow: [] }", "wardroom.yaml:2: agents.bot.alow"],
+    ["", "missing or empty"],
+  ]) {
+    save(yaml);
+    await expect.poll(() => server.log, { timeout: 5000 }).toContain(complaint);
+    expect(await status()).toBe(200);
+  }
+});

@@ -1,0 +1,123 @@
+import { request } from "undici";
+import { expect, test } from "vitest";
+import { startWardroom } from "../fixtures/wardroom.ts";
+
+async function send(url, options = {}) {
+  const { statusCode, headers, body } = await request(url, options);
+  return { status: statusCode, headers, text: await body.text() };
+}
+
+const browser = { "sec-fetch-mode": "navigate" };
+
+async function signIn(link) {
+  return (await send(link, { headers: browser })).headers["set-cookie"].split(";")[0];
+}
+
+test("I1: only health, login and the app's files are open", async () => {
+  const server = await startWardroom();
+  const closed = [
+    "GET /rpc",
+    "POST /rpc/rooms_list",
+    "GET /openapi.json",
+    "GET /events?room=x",
+    "GET /attachments/x",
+    "POST /mcp",
+    "GET /v1/models",
+    "POST /v1/chat/completions",
+  ];
+  for (const route of closed) {
+    const [method, path] = route.split(" ");
+    for (const headers of [{}, { authorization: "Bearer wrong" }, { authorization: "Bearer " }, { cookie: "a=b" }]) {
+      expect((await send(server.url + path, { method, headers })).status, route).toBe(401);
+    }
+  }
+  for (const path of ["/", "/healthz", "/readyz"]) expect((await send(server.url + path)).status, path).toBe(200);
+});
+
+test("I1: a foreign Host or Origin is refused, except on the health routes", async () => {
+  const server = await startWardroom({ publicUrl: "https://ward.example.org" });
+  const { token } = await server.person("ada");
+  const status = async (headers, path = "/rpc") =>
+    (await send(server.url + path, { headers: { authorization: `Bearer ${token}`, ...headers } })).status;
+  expect(await status({ host: "ward.example.org", origin: "https://ward.example.org" })).toBe(200);
+  expect(await status({ host: "localhost:1", origin: "http://localhost:1" })).toBe(200);
+  for (const host of ["evil.example", "localhost.evil.example", "127.0.0.1.evil.example"])
+    expect(await status({ host })).toBe(403);
+  for (const origin of ["https://evil.example", "http://127.0.0.1:1", "null"])
+    expect(await status({ origin })).toBe(403);
+  expect(await status({ host: "ward.example.org", origin: "http://ward.example.org" })).toBe(403);
+  expect(await status({ host: "evil.example" }, "/")).toBe(403);
+  expect(await status({ host: "evil.example" }, "/readyz")).toBe(200);
+});
+
+test("I1: listening beyond loopback prints a warning", async () => {
+  expect((await startWardroom()).log).toBe("");
+  expect((await startWardroom({ listen: "0.0.0.0:0" })).log).toContain("other machines can reach");
+});
+
+test("I1, I3: a login link works once, and its cookie works only as signed and only from our own pages", async () => {
+  const server = await startWardroom();
+  const { link } = await server.person("ada");
+  const first = await send(link, { headers: browser });
+  expect(first.headers["set-cookie"]).toMatch(/HttpOnly.*SameSite=Strict/);
+  const again = await send(link, { headers: browser });
+  expect(again.headers).toMatchObject({ location: "/?login=expired" });
+  expect(again.headers["set-cookie"]).toBeUndefined();
+
+  const cookie = first.headers["set-cookie"].split(";")[0];
+  const me = (headers) => send(`${server.url}/rpc/users_me`, { method: "POST", headers });
+  expect(JSON.parse((await me({ cookie })).text).name).toBe("ada");
+  expect((await me({ cookie: `${cookie.slice(0, -4)}AAAA` })).status).toBe(401);
+  expect((await me({ cookie, "sec-fetch-site": "same-site" })).status).toBe(401);
+  expect((await me({ cookie, origin: "https://evil.example" })).status).toBe(403);
+  expect((await me({ authorization: `Bearer ${cookie.split(/[=.]/)[1]}` })).status).toBe(401);
+
+  await send(`${server.url}/logout`, { method: "POST", headers: { cookie } });
+  expect((await me({ cookie })).status).toBe(401);
+});
+
+test("a link survives a chat program's preview, is no bearer token, and expires after a day", async () => {
+  const server = await startWardroom();
+  const [ada, bob] = [await server.person("ada"), await server.person("bob")];
+  expect((await send(ada.link)).headers["set-cookie"]).toBeUndefined();
+  expect((await server.as(ada.link.split("/").at(-1)).attempt("users_me")).status).toBe(401);
+  const form = { method: "POST", headers: { "content-type": "application/x-www-form-urlencoded" }, body: "" };
+  const attempts = await Promise.all([send(ada.link, form), send(ada.link, form)]);
+  expect(attempts.filter(({ headers }) => headers["set-cookie"])).toHaveLength(1);
+
+  server.clock.advance(24 * 3600_000);
+  expect((await send(bob.link, { headers: browser })).headers.location).toBe("/?login=expired");
+});
+
+test("G3: under an ask rule a person's own click runs, and their token's call waits", async () => {
+  const server = await startWardroom({ people: { ask: ["rooms_create"] } });
+  const ada = await server.person("ada");
+  const click = { method: "POST", headers: { cookie: await signIn(ada.link) }, body: '{"name":"plans"}' };
+  expect((await send(`${server.url}/rpc/rooms_create`, click)).status).toBe(200);
+  expect((await ada.attempt("rooms_create", { name: "other" })).status).toBe(202);
+});
+
+test.each([
+  ["malformed JSON", '{"room": "plans", oops', 400, /not valid JSON/],
+  ["a list", "[]", 400, /must be a JSON object/],
+  ["null", "null", 400, /must be a JSON object/],
+  [
+    "an unknown field",
+    '{"room":"plans","text":"hi","thraed":1}',
+    400,
+    /thraed is not a known key. Did you mean "thread"/,
+  ],
+  ["a missing field", '{"room":"plans"}', 400, /text is required/],
+  ["U+0000", '{"room":"plans","text":"a\\u0000b"}', 400, /U\+0000/],
+  ["U+0000 in a name", '{"room":"a\\u0000b","text":"hi"}', 404, /no room/],
+  ["65 levels", `{"x":${"[".repeat(64)}${"]".repeat(64)}}`, 400, /more than 64 levels/],
+  ["64 levels", `{"x":${"[".repeat(63)}${"]".repeat(63)}}`, 400, /x is not a known key/],
+  ["100,000 levels", `{"x":${"[".repeat(100_000)}${"]".repeat(100_000)}}`, 400, /more than 64 levels/],
+  ["a message one byte over 256 kB", JSON.stringify({ room: "plans", text: `${"é".repeat(131_072)}!` }), 413, /256 kB/],
+])("%s is refused with its cause, and nothing is stored", async (_, body, status, message) => {
+  const server = await startWardroom();
+  await server.operator.call("rooms_create", { name: "plans" });
+  const response = await server.operator.request("/rpc/rooms_say", { method: "POST", body });
+  expect([response.status, (await response.json()).error.message]).toEqual([status, expect.stringMatching(message)]);
+  expect(await server.operator.read("plans")).toEqual([]);
+});

@@ -1,0 +1,95 @@
+import { expect, test } from "vitest";
+import { sizes } from "../src/config/limits.ts";
+import { configJsonSchema } from "../src/config/schema.ts";
+import { startWardroom } from "./fixtures/wardroom.ts";
+
+// These pages come from the declarations. `npm run docs` rewrites them.
+
+const cell = (text = "") => text.replaceAll("|", "\\|").replaceAll("*", "\\*");
+const objectIn = (schema) =>
+  [schema, schema.items, ...(schema.items?.anyOf ?? []), ...(schema.anyOf ?? [])].find((it) => it?.properties);
+
+function typeOf(schema) {
+  if (schema.anyOf) return [...new Set(schema.anyOf.map(typeOf))].join(" or ");
+  if (schema.enum || "const" in schema)
+    return (schema.enum ?? [schema.const]).map((value) => `\`${value}\``).join(", ");
+  return (
+    { array: "list", object: "map", string: "text", boolean: "flag", integer: "number" }[schema.type] ??
+    schema.type ??
+    "any"
+  );
+}
+
+function row(name, field, required, note = "") {
+  const shown = field.default !== undefined && typeof field.default !== "object" ? `\`${field.default}\`` : "";
+  return `| \`${name}\` | ${typeOf(field)} | ${required ? "required" : shown} | ${cell(field.description)}${note} |`;
+}
+
+const table = (rows) => ["| Key | Type | Default | Meaning |", "|---|---|---|---|", ...rows].join("\n");
+
+/** A table for each distinct shape. One that recurs, such as a rule, is named where it first stood. */
+function sections(schema, path, seen = new Map()) {
+  const nested = [];
+  const rows = Object.entries(schema.properties).map(([key, field]) => {
+    const named = field.additionalProperties && objectIn(field.additionalProperties);
+    const inner = named || objectIn(field);
+    const at = `${path}${key}${named ? ".NAME" : ""}`;
+    const shape = inner && JSON.stringify(inner.properties);
+    const first = seen.get(shape);
+    if (inner && !first) {
+      seen.set(shape, at);
+      nested.push(`## \`${at}\``, ...sections(inner, `${at}.`, seen));
+    }
+    return row(key, field, schema.required?.includes(key), first ? ` Its keys are those of \`${first}\`.` : "");
+  });
+  return [table(rows), ...nested];
+}
+
+test("the JSON Schema for editors is the configuration's", async () => {
+  await expect(`${JSON.stringify(configJsonSchema(), null, 2)}\n`).toMatchFileSnapshot("../docs/wardroom.schema.json");
+});
+
+test("the configuration's reference is the schema's", async () => {
+  const page = [
+    "# Configuration reference",
+    "Every key of `wardroom.yaml`, generated from its schema. [Configuration](configuration.md) says how the file is read.",
+    ...sections(configJsonSchema(), ""),
+    "## Fixed sizes",
+    [
+      "| What | Limit |",
+      "|---|---|",
+      `| A message | ${sizes.messageBytes / 1024} kB of UTF-8 |`,
+      `| An agent's reply | ${sizes.replyBytes / 2 ** 20} MiB |`,
+      `| An attachment | ${sizes.attachmentBytes / 2 ** 20} MiB |`,
+      `| The attachments of one message, or from one job | ${sizes.jobAttachmentBytes / 2 ** 20} MiB |`,
+      `| A request to \`/rpc\` | ${sizes.requestBytes / 2 ** 20} MiB |`,
+      `| Nesting in an input | ${sizes.nesting} levels |`,
+    ].join("\n"),
+  ];
+  await expect(`${page.join("\n\n")}\n`).toMatchFileSnapshot("../docs/configuration-reference.md");
+});
+
+test("the page of capabilities is the catalog's", async () => {
+  const holders = {
+    members: "People and agents have it.",
+    people: "People have it; an agent needs a rule.",
+    rules: "It needs a rule.",
+    inPerson: "For people themselves, never an agent or a model token.",
+    admins: "For admins themselves.",
+  };
+  const capabilities = (await startWardroom()).core.catalog.all().sort((a, b) => (a.name < b.name ? -1 : 1));
+  const page = [
+    "# Capabilities",
+    "Wardroom's own operations, generated from their declarations. [The HTTP API](api.md) says how to call them.",
+    ...capabilities.flatMap(({ name, summary, effect, access, schema }) => {
+      const { properties = {}, required = [] } = schema();
+      const rows = Object.entries(properties).map(([key, field]) => row(key, field, required.includes(key)));
+      return [
+        `## \`${name}\``,
+        `${summary} A ${effect}. ${holders[access]}`,
+        ...(rows.length > 0 ? [table(rows)] : []),
+      ];
+    }),
+  ];
+  await expect(`${page.join("\n\n")}\n`).toMatchFileSnapshot("../docs/capabilities.md");
+});

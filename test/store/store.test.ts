@@ -1,0 +1,71 @@
+import { join } from "node:path";
+import { expect, inject, test } from "vitest";
+import { createWardroom } from "../../src/index.ts";
+import { readMeta, writeMeta } from "../../src/store/meta.ts";
+import { startWardroom } from "../fixtures/wardroom.ts";
+
+test("units that wait together share a commit, and one that fails leaves nothing and harms no other", async () => {
+  const { store } = (await startWardroom()).core;
+  const commits = new Set();
+  const collected = [];
+  const collector = async (_, items) => void collected.push(items);
+  const unit = (name, fail) =>
+    store.write(async (tx) => {
+      commits.add(tx);
+      await writeMeta(tx, name, "stored");
+      tx.defer(collector, name);
+      tx.afterCommit(() => collected.push(`after ${name}`));
+      if (fail === "in code") throw new Error("refused");
+      if (fail === "in SQL") await tx.execute("select * from no_such_table");
+    });
+  const results = await Promise.allSettled([unit("a"), unit("b", "in code"), unit("c", "in SQL"), unit("d")]);
+
+  expect(results.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "rejected", "fulfilled"]);
+  expect(commits.size).toBe(1);
+  expect(collected).toEqual([["a", "d"], "after a", "after d"]);
+  expect(await Promise.all([..."abcd"].map((name) => readMeta(store, name)))).toEqual([
+    "stored",
+    undefined,
+    undefined,
+    "stored",
+  ]);
+});
+
+test("units run as if alone, so that no increment is lost", async () => {
+  const { store } = (await startWardroom()).core;
+  const increment = () =>
+    store.write(async (tx) => writeMeta(tx, "n", String(Number((await readMeta(tx, "n")) ?? 0) + 1)));
+  await Promise.all(Array.from({ length: 600 }, increment));
+  expect(await readMeta(store, "n")).toBe("600");
+});
+
+test("data from a newer version is refused and left as it was", async () => {
+  const server = await startWardroom();
+  await server.stop();
+  await server.sql("update meta set value = '99' where name = 'format'");
+  await expect(server.start()).rejects.toThrow(/newer Wardroom \(format 99.*Upgrade/);
+  expect(await server.sql("select value from meta where name = 'format'")).toEqual([{ value: "99" }]);
+});
+
+test("a second server is refused on SQLite, and shares the work on PostgreSQL", async () => {
+  const server = await startWardroom();
+  const ada = await server.person("ada");
+  if (inject("store") !== "postgres") {
+    const { code, stderr } = await server.cli("serve");
+    expect(code).toBe(1);
+    expect(stderr).toContain(`Another Wardroom is already using the data folder ${server.data}`);
+    return;
+  }
+  const second = await createWardroom({ config: join(server.folder, "wardroom.yaml"), data: server.data });
+  try {
+    await ada.call("rooms_create", { name: "plans" });
+    const stream = await ada.subscribe({ room: "plans" });
+    await second.call("rooms_say", { room: "plans", text: "from the second" });
+    await expect.poll(() => stream.events.map(({ text }) => text)).toEqual(["from the second"]);
+    await second.call("users_disable", { name: "ada" });
+    await expect.poll(() => stream.ended).toBe(true);
+    expect((await second.call("audit_verify")).result.whole).toBe(true);
+  } finally {
+    await second.close();
+  }
+});
