@@ -1,3 +1,104 @@
+import { setMaxListeners } from "node:events";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { every, SECOND } from "../../clock.ts";
+import { type ErrorCode, WardroomError } from "../../errors.ts";
+import { bearerOf } from "../authenticate.ts";
 import type { Door } from "../door.ts";
+import { failureOf } from "../failure.ts";
+import type { Exchange } from "./calls.ts";
+import { answerDirectly, isDirect, Message, MODERN, notify, openStream } from "./direct.ts";
+import { type Listener, Listeners } from "./listeners.ts";
+import { isSessionOf, sessionFor } from "./sessions.ts";
 
-export const mcpDoor: Door = () => {};
+/** Proxies close a stream that stays silent. */
+const KEEP_ALIVE_MS = 15 * SECOND;
+
+const rpcCodes: Partial<Record<ErrorCode, number>> = { INVALID_INPUT: -32700, NOT_FOUND: -32001, INTERNAL: -32603 };
+
+export const mcpDoor: Door = (app, { core, auth }) => {
+  const listeners = new Listeners(core);
+  /** The requests under way in sessions, by session and request id. */
+  const running = new Map<string, AbortController>();
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+
+  app.setErrorHandler((thrown, _, reply) => {
+    const { code, message } = failureOf(thrown, reply, core.log);
+    reply.send({ jsonrpc: "2.0", id: null, error: { code: rpcCodes[code] ?? -32000, message } });
+  });
+  // Before the body is read, so that a stranger cannot make us buffer one.
+  app.addHook("onRequest", async ({ headers }) => {
+    const [token, session] = [bearerOf(headers), headers["mcp-session-id"]];
+    await auth.model(token);
+    if (session && !isSessionOf(token as string, String(session))) {
+      throw new WardroomError("NOT_FOUND", "There is no such session. Initialize again.");
+    }
+  });
+  app.addHook("preClose", async () => {
+    closing.abort();
+    listeners.close();
+  });
+
+  app.post("/mcp", async (request, reply) => {
+    const { headers } = request;
+    const message = Message.safeParse(request.body).data;
+    const session = headers["mcp-session-id"];
+    if (session && message?.method === "notifications/cancelled") {
+      running.get(`${session} ${JSON.stringify(message.params?.requestId)}`)?.abort();
+      return reply.code(202).send();
+    }
+
+    const cancel = new AbortController();
+    const key = session && `${session} ${JSON.stringify(message?.id)}`;
+    if (key) running.set(key, cancel);
+    // In 2026 a client cancels by hanging up. Before that, hanging up only ends the wait for an approval.
+    const cancels = headers["mcp-protocol-version"] === MODERN;
+    const exchange: Exchange = {
+      core,
+      caller: () => auth.model(bearerOf(headers)),
+      signal: cancel.signal,
+      closing: closing.signal,
+      gone: () => reply.raw.closed,
+    };
+    reply.raw.once("close", () => {
+      if (key && running.get(key) === cancel) running.delete(key);
+      if (cancels && !reply.raw.writableEnded) cancel.abort();
+    });
+    if (!message || !isDirect(message, headers)) return throughSdk(exchange, message?.method, request, reply);
+    reply.hijack();
+    await answerDirectly(exchange, message, reply.raw);
+  });
+
+  app.get("/mcp", { exposeHeadRoute: false }, async ({ headers }, reply) => {
+    const response = reply.raw;
+    const listener: Listener = {
+      caller: () => auth.model(bearerOf(headers)),
+      changed: (kind) => notify(response, `notifications/${kind}/list_changed`),
+      end: () => response.end(),
+    };
+    await listeners.add(listener, response);
+    reply.hijack();
+    const keepAlive = (): unknown => response.writableEnded || openStream(response).write(": keep-alive\n\n");
+    keepAlive();
+    if (!response.closed) response.once("close", every(core.clock, KEEP_ALIVE_MS, keepAlive));
+  });
+
+  // A session holds nothing that could be deleted.
+  app.delete("/mcp", (_, reply) => reply.code(405).header("allow", "GET, POST").send());
+
+  async function throughSdk(
+    exchange: Exchange,
+    method: string | undefined,
+    { headers, body }: FastifyRequest,
+    reply: FastifyReply,
+  ): Promise<Response> {
+    const handler = (await import("./sdk.ts")).handlerFor(exchange);
+    if (method === "subscriptions/listen") {
+      const changed: Listener["changed"] = (kind) => handler.notify[`${kind}Changed`]();
+      await listeners.add({ caller: exchange.caller, changed, end: handler.close }, reply.raw);
+    }
+    if (method === "initialize") reply.header("mcp-session-id", sessionFor(bearerOf(headers) as string));
+    const init = { method: "POST", headers: headers as Record<string, string>, signal: exchange.signal };
+    return handler.fetch(new Request(`${core.localUrl()}/mcp`, init), { parsedBody: body ?? {} });
+  }
+};

@@ -1,0 +1,99 @@
+import { isoTime, SECOND } from "../../clock.ts";
+import { asWardroomError, WardroomError } from "../../errors.ts";
+import { approvalById, stateOf } from "../../gate/approvals.ts";
+import type { Caller } from "../../gate/caller.ts";
+import type { Progress } from "../../gate/capability.ts";
+import type { Core } from "../../gate/core.ts";
+import type { ApprovalRow } from "../../store/schema/approvals.ts";
+
+/** Clients give up on a request after 60 s. */
+export const HOLD_MS = 45 * SECOND;
+
+/** One request, whichever revision it came in. */
+export interface Exchange {
+  core: Core;
+  /** Looks again each time: a token can be revoked, and a job can read more, while a request waits. */
+  caller(): Promise<Caller>;
+  signal: AbortSignal;
+  /** Aborts when the server stops. */
+  closing: AbortSignal;
+  /** Whether the client has hung up. */
+  gone(): boolean;
+  progress?: ((progress: Progress) => void) | undefined;
+}
+
+export interface ToolResult {
+  content: unknown[];
+  structuredContent?: unknown;
+  isError?: boolean | undefined;
+}
+
+/** Throws CAPABILITY_NOT_FOUND. Any other refusal is a result, for the model to read. */
+export async function callTool(exchange: Exchange, name: string, input: unknown): Promise<ToolResult> {
+  try {
+    const result = (await callHeld(exchange, name, input)) as Partial<ToolResult>;
+    const { content, structuredContent, isError } = result;
+    if (Array.isArray(content)) return { content, structuredContent, isError };
+    return { content: [{ type: "text", text: JSON.stringify(result) }], structuredContent: result };
+  } catch (thrown) {
+    const error = reported(exchange.core, thrown);
+    if (error.code === "CAPABILITY_NOT_FOUND") throw error;
+    return { content: [{ type: "text", text: `${error.code}: ${error.message}` }], isError: true };
+  }
+}
+
+/** A call that needs an approval waits a while for it, and then meets the whole gate again. */
+export async function callHeld(exchange: Exchange, name: string, input: unknown = {}): Promise<unknown> {
+  const { core, signal, progress } = exchange;
+  const deadline = core.clock.now() + HOLD_MS;
+  for (;;) {
+    const { result, approval } = await core.gate.call(await exchange.caller(), name, input, { signal, progress });
+    if (!approval) return result;
+    progress?.({ progress: 0, message: `Waiting for a person to approve ${name} at ${core.publicUrl()}` });
+    const state = await decision(exchange, approval, deadline);
+    if (state === "approved" || state === "denied") continue;
+    throw new WardroomError("DENIED", notRun(core, approval, state));
+  }
+}
+
+export function reported({ log }: Core, thrown: unknown): WardroomError {
+  const error = asWardroomError(thrown);
+  if (error.code === "INTERNAL") log.error({ err: error.cause }, "An MCP request failed.");
+  return error;
+}
+
+/** Stays `pending` for a caller who has gone, so that nothing runs behind their back. */
+async function decision(exchange: Exchange, approval: ApprovalRow, deadline: number): Promise<ApprovalRow["state"]> {
+  const { core, signal, closing } = exchange;
+  const { store, clock } = core;
+  for (;;) {
+    let wake = (): void => {};
+    const woken = new Promise<void>((resolve) => {
+      wake = resolve;
+    });
+    const stops = [
+      store.watch("approvals", wake),
+      clock.after(Math.min(deadline, approval.expiresAt) - clock.now(), wake),
+    ];
+    for (const it of [signal, closing]) it.addEventListener("abort", wake);
+    try {
+      const state = stateOf((await approvalById(store, approval.id)) ?? approval, clock.now());
+      if (signal.aborted || closing.aborted || exchange.gone()) return "pending";
+      if (state !== "pending" || clock.now() >= deadline) return state;
+      await woken;
+    } finally {
+      for (const stop of stops) stop();
+      for (const it of [signal, closing]) it.removeEventListener("abort", wake);
+    }
+  }
+}
+
+function notRun(core: Core, { id, capability, expiresAt }: ApprovalRow, state: ApprovalRow["state"]): string {
+  if (state === "used")
+    return `Approval ${id} was spent by another call with the same arguments. This one did not run.`;
+  if (state !== "pending") return `Approval ${id} is no longer open, and ${capability} did not run.`;
+  return (
+    `${capability} has not run: approval ${id} is pending until ${isoTime(expiresAt)}. ` +
+    `A person decides at ${core.publicUrl()}. Once it is approved, repeat this call with the same arguments.`
+  );
+}

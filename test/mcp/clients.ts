@@ -1,0 +1,48 @@
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { Client as FirstClient } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport as FirstTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { onTestFinished } from "vitest";
+import { HOUR } from "../../src/clock.ts";
+import { issueToken } from "../../src/identity/tokens.ts";
+
+export const eras = ["2025", "2026"];
+
+/** An official client on /mcp: SDK 1 for the 2025 revisions, SDK 2 for 2026-07-28. `changes` collects list changes. */
+export async function mcpClient(server, token, era = "2026") {
+  const changes = [];
+  const watch = (kind) => [kind, { autoRefresh: false, debounceMs: 0, onChanged: () => changes.push(kind) }];
+  const listChanged = Object.fromEntries(["tools", "prompts", "resources"].map(watch));
+  const info = { name: "test", version: "1" };
+  const url = new URL(`${server.url}/mcp`);
+  const requestInit = { headers: { authorization: `Bearer ${token}` } };
+  if (era === "2026") {
+    const client = new Client(info, { listChanged, versionNegotiation: { mode: { pin: "2026-07-28" } } });
+    await client.connect(new StreamableHTTPClientTransport(url, { requestInit }));
+    onTestFinished(() => client.close());
+    return Object.assign(client, {
+      changes,
+      call: (name, input, options) => client.callTool({ name, arguments: input }, options),
+    });
+  }
+  const client = new FirstClient(info, { listChanged });
+  // This client opens its stream for list changes in the background.
+  await new Promise((listening, failed) => {
+    const watched = (to, init) => fetch(to, init).finally(() => init.method === "GET" && listening());
+    client.connect(new FirstTransport(url, { requestInit, fetch: watched })).catch(failed);
+  });
+  onTestFinished(() => client.close());
+  return Object.assign(client, {
+    changes,
+    call: (name, input, options) => client.callTool({ name, arguments: input }, undefined, options),
+  });
+}
+
+export const textOf = ({ content }) => content.map(({ text }) => text).join("\n");
+
+export const toolNames = async (client) => (await client.listTools()).tools.map(({ name }) => name);
+
+/** The token that a coding agent gets for its job. */
+export async function jobToken(server, agent, job) {
+  const grant = { principal: agent, kind: "job", lifetimeMs: HOUR, job };
+  return (await server.core.store.write((tx) => issueToken(tx, grant))).token;
+}
