@@ -1,0 +1,62 @@
+import type { showApproval } from "../../../src/jobs/decisions.ts";
+import type { Receipt } from "../../../src/jobs/receipt.ts";
+import type { JobView } from "../../../src/jobs/status.ts";
+import type { AttachmentInfo } from "../../../src/rooms/attachments.ts";
+import type { RoomEvent } from "../../../src/rooms/events.ts";
+
+export type { AttachmentInfo, JobView, Receipt, RoomEvent };
+export type Approval = ReturnType<typeof showApproval>;
+
+export interface Me {
+  name: string;
+  admin: boolean;
+}
+
+export interface Room {
+  name: string;
+  owner: string;
+  members: string[];
+  /** Set for a private room. */
+  agent?: string;
+}
+
+export interface Agent {
+  name: string;
+  description: string;
+  kind: string;
+  mayAsk: boolean;
+}
+
+export interface Page {
+  events: RoomEvent[];
+  more: boolean;
+}
+
+type None = Record<string, never>;
+
+/** The capabilities that the app calls, each as `[input, result]`. */
+export interface Calls {
+  users_me: [None, Me];
+  users_list: [None, { users: { name: string; disabled?: boolean }[] }];
+  agents_list: [None, { agents: Agent[] }];
+  rooms_list: [None, { rooms: Room[] }];
+  rooms_create: [{ name: string; members: string[] }, { name: string }];
+  rooms_private: [{ agent: string }, { name: string }];
+  rooms_invite: [{ room: string; member: string }, unknown];
+  rooms_remove: [{ room: string; member: string }, unknown];
+  rooms_forget: [{ room: string }, unknown];
+  rooms_read: [{ room: string; thread?: number; after?: number; before?: number; latest?: true; limit?: number }, Page];
+  rooms_say: [{ room: string; thread?: number; text: string; key: string; attachments: string[] }, unknown];
+  attachments_add: [{ room: string; name: string; mediaType: string; data: string }, AttachmentInfo];
+  jobs_get: [{ id: string }, JobView];
+  jobs_list: [{ room: string }, { jobs: JobView[] }];
+  jobs_receipt: [{ id: string }, Receipt];
+  jobs_cancel: [{ id: string }, JobView];
+  jobs_retry: [{ id: string; confirm?: boolean; fresh?: boolean }, { id: string }];
+  approvals_list: [None, { approvals: Approval[] }];
+  approvals_history: [{ job?: string }, { approvals: Approval[] }];
+  approvals_decide: [{ id: string; decision: "approve" | "deny"; forJob?: boolean }, unknown];
+}
+
+export type Input<Name extends keyof Calls> = Calls[Name][0];
+export type Result<Name extends keyof Calls> = Calls[Name][1];

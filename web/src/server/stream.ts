@@ -1,0 +1,88 @@
+import { cache, refresh } from "./cache.ts";
+import type { Result, RoomEvent } from "./calls.ts";
+import { addArrival } from "./history.ts";
+import { drafts, endJob, setDraft, updateJob } from "./jobs.ts";
+import { live } from "./live.ts";
+
+const FIRST_WAIT_MS = 250;
+const LONGEST_WAIT_MS = 5000;
+
+export const connection = live<"opening" | "open" | "lost">("opening");
+
+/** Keeps one stream open until the answer is called. A browser gives up after a status other than 200, so we retry. */
+export function follow(): () => void {
+  let source: EventSource | undefined;
+  let timer: number | undefined;
+  let after = "";
+  let wait = FIRST_WAIT_MS;
+
+  function close(): void {
+    clearTimeout(timer);
+    source?.close();
+  }
+
+  function on<Data>(name: string, handle: (data: Data) => void): void {
+    source?.addEventListener(name, ({ data, lastEventId }) => {
+      after = lastEventId || after;
+      handle(JSON.parse(data));
+    });
+  }
+
+  function open(): void {
+    close();
+    source = new EventSource(`/events?live=1${after && `&after=${after}`}`);
+    source.onopen = () => {
+      wait = FIRST_WAIT_MS;
+      connection.set("open");
+      drafts.set(new Map());
+      // Whatever was read before this moment may lack what happened while there was no stream.
+      void refresh({});
+    };
+    source.onerror = () => {
+      close();
+      connection.set("lost");
+      // A stream does not say why it was refused. This finds out if the session has ended.
+      void cache.invalidateQueries({ queryKey: ["users_me"] });
+      timer = window.setTimeout(open, wait * (0.5 + Math.random() / 2));
+      wait = Math.min(wait * 2, LONGEST_WAIT_MS);
+    };
+    on("message", onEvent);
+    on("job", updateJob);
+    on("draft", ({ job, text }: { job: string; text: string }) => setDraft(job, text));
+    on("approvals", onApprovals);
+    on("rooms", onRooms);
+  }
+
+  open();
+  addEventListener("online", open);
+  return () => {
+    removeEventListener("online", open);
+    close();
+  };
+}
+
+function onEvent(event: RoomEvent): void {
+  const { room, job, kind } = event;
+  addArrival(event);
+  if (kind === "room") void refresh({ queryKey: ["rooms_list"] });
+  if (!job) return;
+  if (kind === "reply" || kind === "outcome") endJob(room, job);
+  if (kind === "approval" || kind === "question") setDraft(job, "");
+  if (kind === "approval" || kind === "outcome") void refresh({ queryKey: ["approvals_history", { job }] });
+}
+
+/** Cards that were settled long ago are left alone. */
+function onApprovals(): void {
+  void refresh({ queryKey: ["approvals_list"] });
+  void refresh({ queryKey: ["approvals_history", {}], exact: true });
+  void refresh({
+    queryKey: ["approvals_history"],
+    predicate: ({ state: { data } }) =>
+      (data as Result<"approvals_history"> | undefined)?.approvals.some(({ state }) => state === "pending") ?? true,
+  });
+}
+
+/** A room that we have rejoined went on without us. */
+function onRooms(): void {
+  for (const read of ["rooms_list", "history", "jobs_list"]) void refresh({ queryKey: [read] });
+}

@@ -1,0 +1,1 @@
+export { SignedOut as App } from "./SignedOut.tsx";

@@ -1,0 +1,26 @@
+import { useSyncExternalStore } from "react";
+
+export type Route = { page: "home" } | { page: "approvals" } | { page: "room"; room: string; thread?: number };
+
+export const APPROVALS = "#/approvals";
+
+/** A room's name holds nothing that a URL must escape. */
+export function roomLink(room: string, thread?: number): string {
+  return `#/rooms/${room}${thread ? `/${thread}` : ""}`;
+}
+
+export function go(link: string): void {
+  location.hash = link;
+}
+
+function subscribe(listener: () => void): () => void {
+  addEventListener("hashchange", listener);
+  return () => removeEventListener("hashchange", listener);
+}
+
+export function useRoute(): Route {
+  const hash = useSyncExternalStore(subscribe, () => location.hash);
+  const [, room, thread] = /^#\/rooms\/([^/]+)(?:\/(\d{1,15}))?$/.exec(hash) ?? [];
+  if (room) return { page: "room", room, thread: Number(thread) || undefined };
+  return { page: hash === APPROVALS ? "approvals" : "home" };
+}
