@@ -1,3 +1,4 @@
+import { query } from "../store/query.ts";
 import type { Reader } from "../store/transaction.ts";
 
 /** One model call, as a receipt shows it. */
@@ -9,8 +10,29 @@ export interface ModelUse {
   costUsd: number | null;
   /** The provider gave no usage, so the call was charged from above. */
   estimated: boolean;
+  /** The version of the price list that gave the cost. */
+  prices: string | null;
 }
 
-export async function usageOfJob(_reader: Reader, _job: string): Promise<ModelUse[]> {
-  return [];
+/** Costs are stored as whole billionths of a dollar. */
+export const BILLION = 1e9;
+
+const ofJob = query((db, $: { job: string }) =>
+  db
+    .selectFrom("usage")
+    .select(["model", "input", "output", "cost", "state", "prices"])
+    .where("root", "=", db.selectFrom("jobs").select("jobs.root").where("jobs.id", "=", $.job))
+    .where("job", "=", $.job)
+    .where("state", "!=", "held")
+    .orderBy("id"),
+);
+
+export async function usageOfJob(reader: Reader, job: string): Promise<ModelUse[]> {
+  return (await reader.all(ofJob, { job })).map(({ model, input, output, cost, state, prices }) => ({
+    model,
+    tokens: { input, output },
+    costUsd: cost === null ? null : cost / BILLION,
+    estimated: state === "estimated",
+    prices,
+  }));
 }

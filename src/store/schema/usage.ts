@@ -1,3 +1,85 @@
-export type UsageTables = object;
+import type { Generated } from "kysely";
 
-export const usageTables = "";
+/** Whose a call is. A part that does not apply is empty. */
+export interface Attribution {
+  person: string;
+  /** The person's groups at the time, joined by commas. */
+  groups: string;
+  agent: string;
+  room: string;
+}
+
+/** One request to a provider. While it is `held`, its amounts are the reservation. Costs are billionths of a dollar. */
+export interface UsageRow extends Attribution {
+  id: number;
+  at: number;
+  model: string;
+  job: string | null;
+  root: string | null;
+  state: "held" | "exact" | "estimated";
+  input: number;
+  output: number;
+  cost: number | null;
+  /** The version of the price list. */
+  prices: string | null;
+  /** While held: when it counts as orphaned, unless its server renews it. */
+  heldUntil: number | null;
+}
+
+/** What budgets read: one scope, such as `person:ada`, on one day. Days count from 1970, in UTC. */
+export interface SpendingRow {
+  scope: string;
+  day: number;
+  tokens: number;
+  cost: number;
+  heldTokens: number;
+  heldCost: number;
+}
+
+/** What reports read. */
+export interface UsageDayRow extends Attribution {
+  day: number;
+  model: string;
+  calls: number;
+  input: number;
+  output: number;
+  cost: number;
+  /** How many of the calls were charged from above, and how many had no price. */
+  estimated: number;
+  unpriced: number;
+}
+
+export interface BudgetNoticeRow {
+  key: string;
+  at: number;
+  scope: string;
+  text: string;
+}
+
+export interface UsageTables {
+  usage: Omit<UsageRow, "id"> & { id: Generated<number> };
+  spending: SpendingRow;
+  usage_days: UsageDayRow;
+  budget_notices: BudgetNoticeRow;
+}
+
+export const usageTables = `
+  create table usage (
+    id SERIAL_KEY, at bigint not null, model text not null, person text not null, "groups" text not null,
+    agent text not null, room text not null, job text, root text, state text not null,
+    input bigint not null, output bigint not null, cost bigint, prices text, "heldUntil" bigint
+  );
+  create index usage_of_tree on usage (root) where root is not null;
+  create index usage_held on usage ("heldUntil") where "heldUntil" is not null;
+  create table spending (
+    scope text not null, day bigint not null, tokens bigint not null, cost bigint not null,
+    "heldTokens" bigint not null, "heldCost" bigint not null, primary key (scope, day)
+  );
+  create table usage_days (
+    day bigint not null, person text not null, "groups" text not null, agent text not null, room text not null,
+    model text not null, calls bigint not null, input bigint not null, output bigint not null, cost bigint not null,
+    estimated bigint not null, unpriced bigint not null, primary key (day, person, "groups", agent, room, model)
+  );
+  create table budget_notices (key text primary key, at bigint not null, scope text not null, text text not null);
+  create index budget_notices_by_time on budget_notices (at);
+`;
