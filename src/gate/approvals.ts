@@ -53,8 +53,6 @@ export interface Request {
   hash: string;
   need: Need;
   card: string | undefined;
-  /** The hash names one step of one job, which gets one approval ever. */
-  forOneStep: boolean;
 }
 
 export function approvalById(reader: Reader, id: string): Promise<ApprovalRow | undefined> {
@@ -85,14 +83,14 @@ export async function saveApproval(tx: Tx, approval: ApprovalRow): Promise<void>
   tx.signal("approvals");
 }
 
-/**
- * Spends the approval for this exact call and answers nothing, or answers the one that it must wait for.
- * Throws DENIED after a refusal, which holds until it expires, so that a caller cannot nag.
- */
-export async function spendOrSuspend(tx: Tx, request: Request): Promise<ApprovalRow | undefined> {
-  const { hash, capability, forOneStep } = request;
-  const approval = await (forOneStep ? tx.get(anyByHash, { hash }) : tx.get(usable, { hash, now: tx.now }));
-  if (!approval) return suspend(tx, request);
+/** A job's step gets one approval ever. For any other call, one that is spent or past its time no longer counts. */
+export function findApproval(tx: Tx, hash: string, forOneStep: boolean): Promise<ApprovalRow | undefined> {
+  return forOneStep ? tx.get(anyByHash, { hash }) : tx.get(usable, { hash, now: tx.now });
+}
+
+/** Answers the approval while it is undecided. A refusal holds until it expires, so that a caller cannot nag. */
+export async function spend(tx: Tx, approval: ApprovalRow): Promise<ApprovalRow | undefined> {
+  const { capability } = approval;
   switch (stateOf(approval, tx.now)) {
     case "pending":
       return approval;
@@ -109,7 +107,7 @@ export async function spendOrSuspend(tx: Tx, request: Request): Promise<Approval
   }
 }
 
-async function suspend(tx: Tx, { caller, capability, input, hash, need, card }: Request): Promise<ApprovalRow> {
+export async function suspend(tx: Tx, { caller, capability, input, hash, need, card }: Request): Promise<ApprovalRow> {
   const { job } = caller;
   const asker = askerOf(caller).id;
   if (!job && ((await tx.get(pendingFor, { asker, now: tx.now }))?.count ?? 0) >= MOST_PENDING) {

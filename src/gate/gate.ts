@@ -1,4 +1,3 @@
-import canonicalize from "canonicalize";
 import type { Audit } from "../audit/audit.ts";
 import { type Clock, MINUTE, SECOND } from "../clock.ts";
 import type { LiveConfig } from "../config/live.ts";
@@ -7,10 +6,10 @@ import type { Identity } from "../identity/identity.ts";
 import type { ApprovalRow } from "../store/schema/approvals.ts";
 import type { Store } from "../store/store.ts";
 import type { Tx } from "../store/transaction.ts";
-import { approvalsOfJob, spendOrSuspend } from "./approvals.ts";
 import { askerOf, type Caller, ceilingOf, type Ending, provenanceOf } from "./caller.ts";
 import type { Call, Capability, Input, Progress } from "./capability.ts";
 import type { Catalog } from "./catalog.ts";
+import { clear } from "./clearance.ts";
 import { asInput } from "./input.ts";
 import { type Need, needOf } from "./needs.ts";
 import { runsUnasked, standingOf } from "./policy.ts";
@@ -80,7 +79,7 @@ export class Gate {
   }
 
   async call(caller: Caller, name: string, raw: unknown, options: CallOptions = {}): Promise<Outcome> {
-    const { config, identity, store } = this.#parts;
+    const { config, identity, store, audit } = this.#parts;
     this.#admit(caller);
     let span: Span | undefined;
     let effect: () => unknown;
@@ -95,7 +94,7 @@ export class Gate {
       await capability.prepare?.(call);
 
       const outcome = await store.write(async (tx): Promise<Outcome | undefined> => {
-        const approval = need && (await this.#clear(tx, caller, opened, input, need, options.card));
+        const approval = await clear(tx, audit, { caller, span: opened, input, need, card: options.card });
         if (approval) return { approval };
         await opened.begin(tx);
         if (!capability.commit) return undefined;
@@ -140,7 +139,7 @@ export class Gate {
     const span = this.#span(caller, { kind: "tool", name, input: JSON.stringify(input), once: false, step });
     try {
       return await this.#parts.store.write(async (tx) => {
-        const approval = await this.#clear(tx, caller, span, input, need, undefined);
+        const approval = await clear(tx, this.#parts.audit, { caller, span, input, need });
         if (approval) return approval;
         await span.begin(tx);
         await span.end(tx, { result: {} });
@@ -160,57 +159,14 @@ export class Gate {
     throw new WardroomError("RATE_LIMITED", message, { retryAfterMs: wait });
   }
 
-  /** Answers the approval that the call must wait for, if any. */
-  async #clear(
-    tx: Tx,
-    caller: Caller,
-    span: Span,
-    input: Input,
-    need: Need,
-    card?: string,
-  ): Promise<ApprovalRow | undefined> {
-    const { principal, job } = caller;
-    const { name, key, keep } = span.step;
-    if (job && need.waiver && (await job.timesWaived(tx, need.waiver.rule)) < need.waiver.calls) {
-      span.step.waiver = need.waiver.rule;
-      return undefined;
-    }
-    const json = canonicalize(input) as string;
-    const hash = this.#parts.audit.hashInput(JSON.stringify([principal.id, job?.id, keep && key, name, json]));
-    if (job && need.cause === "read") {
-      const approvals = await approvalsOfJob(tx, job.id);
-      const allowedForJob = approvals.some((it) => it.standing && it.capability === name);
-      // A call that has its own approval follows that, even when it was denied.
-      if (allowedForJob && !approvals.some((it) => it.hash === hash && it.state !== "used")) return undefined;
-    }
-    const approval = await spendOrSuspend(tx, {
-      caller,
-      capability: name,
-      input: json,
-      hash,
-      need,
-      card,
-      forOneStep: keep,
-    });
-    if (approval?.createdAt === tx.now) this.#parts.audit.record(tx, span.entry, "suspended");
-    return approval;
-  }
-
   #span(caller: Caller, action: Action): Span {
     return new Span(this.#parts, caller, action, this.#parts.clock.now());
   }
 
-  /** A name that exists nowhere is the caller's own text, which the audit must not hold. */
+  /** A name that exists nowhere is the caller's own text, which neither the audit nor a receipt may hold. */
   #unparsed(caller: Caller, name: string, step: string | undefined): Span {
-    const span = this.#span(caller, {
-      kind: "tool",
-      name: this.#parts.catalog.get(name) ? name : "unknown",
-      input: name,
-      once: false,
-      step,
-    });
-    span.step.name = /^[\w.-]{1,128}$/.test(name) ? name : "unknown";
-    return span;
+    const known = this.#parts.catalog.get(name) ? name : "unknown";
+    return this.#span(caller, { kind: "tool", name: known, input: name, once: false, step });
   }
 
   #callOf(caller: Caller, span: Span, { signal, progress, provenance }: CallOptions): Call {

@@ -6,9 +6,11 @@ import { WardroomError } from "../errors.ts";
 import { askerOf, type Caller } from "../gate/caller.ts";
 import { type Capability, defineCapability } from "../gate/capability.ts";
 import type { Core } from "../gate/core.ts";
+import { NO_PROVENANCE } from "../gate/provenance.ts";
 import { findPrincipal } from "../identity/principals.ts";
 import type { RoomRow } from "../store/schema/rooms.ts";
 import type { Tx } from "../store/transaction.ts";
+import { ATTACHMENT_VOICE } from "./attachments.ts";
 import { EventId, eventWithin, postNotice, provenanceIn, showEvent } from "./events.ts";
 import { readHistory } from "./history.ts";
 import {
@@ -54,9 +56,16 @@ export function roomCapabilities(
         serial: z.boolean().default(false).describe("Run the room's jobs strictly one at a time."),
         ceiling: Ceiling,
       }),
-      async commit({ name, members, serial, ceiling }, { caller }, tx) {
+      async commit({ name, members, serial, ceiling }, { caller, provenance }, tx) {
         for (const member of members) await checkExists(tx, member);
-        const room = { name, owner: askerOf(caller).id, agent: null, serial: Number(serial), ceiling };
+        const room = {
+          name,
+          owner: askerOf(caller).id,
+          agent: null,
+          serial: Number(serial),
+          ceiling,
+          provenance: JSON.stringify({ ...provenance, level: "public" }),
+        };
         if (await createRoom(tx, room, [caller.principal.id, ...members])) return { name };
         throw new WardroomError("CONFLICT", `A room named "${name}" already exists. Choose another name.`);
       },
@@ -72,7 +81,9 @@ export function roomCapabilities(
         if (!ceiling) throw new WardroomError("NOT_FOUND", `There is no agent named "${agent}".`);
         const owner = caller.principal.id;
         const name = `${owner}~${agent}`;
-        await createRoom(tx, { name, owner, agent, serial: 0, ceiling }, [agent]);
+        await createRoom(tx, { name, owner, agent, serial: 0, ceiling, provenance: JSON.stringify(NO_PROVENANCE) }, [
+          agent,
+        ]);
         return { name };
       },
     }),
@@ -82,12 +93,15 @@ export function roomCapabilities(
       effect: "read",
       access: "members",
       input: z.object({}),
-      async run(_, { caller }) {
+      async run(_, { caller, read }) {
         const show = async ({ name, owner, agent, serial, ceiling }: RoomRow) => ({
           ...{ name, owner, serial: serial === 1, ceiling, ...(agent && { agent }) },
           members: await membersOf(store, name),
         });
-        return { rooms: await Promise.all((await roomsOf(store, caller, config.current)).map(show)) };
+        const rooms = await roomsOf(store, caller, config.current);
+        // A name is its creator's words. The job knows its own room's already.
+        for (const room of rooms) if (caller.job && room.name !== caller.job.room) read(provenanceIn(room));
+        return { rooms: await Promise.all(rooms.map(show)) };
       },
     }),
     defineCapability({
@@ -150,8 +164,11 @@ export function roomCapabilities(
           characters: caller.job ? JOB_PAGE_CHARACTERS : PAGE_CHARACTERS,
         });
         const shown = rows.map((row) => eventWithin(row, ceiling, caller.job?.without));
+        const events = shown.map(showEvent);
         if (caller.job) for (const row of shown) read(provenanceIn(row));
-        return { events: shown.map(showEvent), more };
+        // A file's name is as much a stranger's text as its content.
+        if (events.some(({ attachments }) => attachments)) read(ATTACHMENT_VOICE);
+        return { events, more };
       },
     }),
   ];

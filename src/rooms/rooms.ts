@@ -43,7 +43,7 @@ const handles = query((db, $: { room: string }) =>
 const insertRoom = query((db, $: RoomRow) =>
   db
     .insertInto("rooms")
-    .values(columns($, "name", "owner", "agent", "serial", "ceiling", "createdAt"))
+    .values(columns($, "name", "owner", "agent", "serial", "ceiling", "provenance", "createdAt"))
     .onConflict((conflict) => conflict.doNothing()),
 );
 const insertMember = query((db, $: MemberRow) =>

@@ -1,6 +1,7 @@
 import { issueLoginLink } from "../accounts/people.ts";
 import { anyoneSignedIn } from "../accounts/sessions.ts";
 import type { Core } from "../gate/core.ts";
+import { NO_PROVENANCE } from "../gate/provenance.ts";
 import { addPerson, findPrincipal, principalRow } from "../identity/principals.ts";
 import { postNotice } from "../rooms/events.ts";
 import { createRoom } from "../rooms/rooms.ts";
@@ -33,7 +34,14 @@ export function welcome(core: Core): Promise<string | undefined> {
 }
 
 async function openFirstRoom(tx: Tx, owner: string, agents: string[]): Promise<void> {
-  if (!(await createRoom(tx, { name: ROOM, owner, agent: null, serial: 0, ceiling: "internal" }, agents))) return;
+  if (
+    !(await createRoom(
+      tx,
+      { name: ROOM, owner, agent: null, serial: 0, ceiling: "internal", provenance: JSON.stringify(NO_PROVENANCE) },
+      agents,
+    ))
+  )
+    return;
   const tries = Object.entries(examples).flatMap(([agent, example]) => (agents.includes(agent) ? [example] : []));
   const text = `Welcome. Mention an agent to give it a job${tries.length > 0 ? `: try ${tries.join(" or ")}` : ""}.`;
   await postNotice(tx, { room: ROOM, text, detail: { kind: "room" } });

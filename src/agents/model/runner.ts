@@ -2,13 +2,10 @@ import { WardroomError } from "../../errors.ts";
 import type { Core } from "../../gate/core.ts";
 import { redact } from "../../gate/credentials.ts";
 import type { CallOptions } from "../../gate/gate.ts";
-import { merge, NO_PROVENANCE, type Provenance } from "../../gate/provenance.ts";
 import type { Result, Runner } from "../../jobs/runner.ts";
 import { LostJob } from "../../jobs/scope.ts";
-import type { StoredResult } from "../../jobs/steps.ts";
 import type { Work } from "../../jobs/work.ts";
 import type { Chat, ChatMessage, ToolCall, Turn } from "../../models/chat.ts";
-import { ATTACHMENT_VOICE } from "../../rooms/attachments.ts";
 import { provenanceIn } from "../../rooms/events.ts";
 import type { ApprovalRow } from "../../store/schema/approvals.ts";
 import { memoryOf } from "./memory.ts";
@@ -26,12 +23,7 @@ export function modelRunner({ store, gate, config }: Core, chat: Chat): Runner {
     }
     const toolbox = new Toolbox(view, config.current.limits.toolsUpFront);
     const messages = openingOf(work, memory, files, view.outages);
-    // What the model had read when it chose a turn's calls. It grows turn by turn, also in a replay.
-    let read: Provenance = [message, ...memory]
-      .map(provenanceIn)
-      .reduce(merge, { voices: [job.asker], level: "public" });
-    if (files.length > 0) read = merge(read, ATTACHMENT_VOICE);
-    work.collect(read);
+    for (const event of memory) work.collect(provenanceIn(event));
 
     for (let turn = 0; ; turn++) {
       const { message: said, finish } = await nextTurn(work, `turn:${turn}`, messages, toolbox);
@@ -39,15 +31,13 @@ export function modelRunner({ store, gate, config }: Core, chat: Chat): Runner {
       if (!said.tool_calls?.length) return { reply: { text: said.content ?? "" } };
       messages.push(said);
 
-      const options = { card: `turn:${turn}`, provenance: read, signal: work.signal };
+      // One turn's calls were all chosen before any of their results was read.
+      const options = { card: `turn:${turn}`, provenance: caller.job.provenance, signal: work.signal };
       const approvals: ApprovalRow[] = [];
       for (const [index, call] of said.tool_calls.entries()) {
         const outcome = await use(work, toolbox, call, { ...options, step: `turn:${turn}:${index}` });
-        if ("id" in outcome) approvals.push(outcome);
-        else {
-          read = merge(read, outcome.read);
-          messages.push({ role: "tool", tool_call_id: call.id, content: redact(outcome.text, config.current) });
-        }
+        if (typeof outcome !== "string") approvals.push(outcome);
+        else messages.push({ role: "tool", tool_call_id: call.id, content: redact(outcome, config.current) });
       }
       if (approvals.length > 0) return { approvals };
     }
@@ -65,10 +55,10 @@ export function modelRunner({ store, gate, config }: Core, chat: Chat): Runner {
     toolbox: Toolbox,
     { function: { name, arguments: json } }: ToolCall,
     options: CallOptions & { step: string },
-  ): Promise<ApprovalRow | { text: string; read: Provenance }> {
+  ): Promise<ApprovalRow | string> {
     const input = parseArguments(json);
     const local = toolbox.answer(name, input);
-    if (local) return { text: local, read: NO_PROVENANCE };
+    if (local) return local;
     if (!work.results.has(options.step)) {
       try {
         const { approval } = await gate.call(work.caller, toolbox.capabilityName(name), input, options);
@@ -78,9 +68,9 @@ export function modelRunner({ store, gate, config }: Core, chat: Chat): Runner {
         if (!work.results.has(options.step) || work.signal.aborted) throw error;
       }
     }
-    const stored: StoredResult | undefined = work.results.get(options.step);
+    const stored = work.results.get(options.step);
     if (!stored) throw new LostJob();
-    return { text: resultText(stored), read: stored.read };
+    return resultText(stored);
   }
 
   return { run };

@@ -8,6 +8,8 @@ export interface RoomRow {
   agent: string | null;
   serial: number;
   ceiling: Classification;
+  /** Of its name. */
+  provenance: string;
   createdAt: number;
 }
 
@@ -57,7 +59,7 @@ export interface RoomTables {
 export const roomTables = `
   create table rooms (
     name text primary key, owner text not null, agent text, serial bigint not null, ceiling text not null,
-    "createdAt" bigint not null
+    provenance text not null, "createdAt" bigint not null
   );
   create table members (room text not null, handle text not null, forgot bigint not null, primary key (room, handle));
   create index members_handle on members (handle, room);

@@ -1,0 +1,64 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { connect, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+const cleanUps = [];
+
+export function atEnd(action) {
+  cleanUps.push(action);
+}
+
+/** Stops and removes all that a group of rows started. */
+export async function cleanUp() {
+  while (cleanUps.length > 0) await cleanUps.pop()();
+}
+
+export function scratch() {
+  const folder = mkdtempSync(join(tmpdir(), "wardroom-bench-"));
+  atEnd(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await new Promise((resolve) => server.close(resolve));
+  return port;
+}
+
+/** Starts a program and waits for its port. CPU time and memory come from /proc, so this needs Linux. */
+export async function launch(port, [program, ...args], options = {}) {
+  const child = spawn(program, args, { stdio: ["ignore", "ignore", "pipe"], ...options });
+  let complaint = "";
+  child.stderr.on("data", (text) => (complaint = (complaint + text).slice(-2000)));
+  const exited = once(child, "exit").catch((error) => (complaint = error.message));
+  const stop = (signal = "SIGTERM") => child.kill(signal) && exited;
+  atEnd(stop);
+  while (!(await accepts(port))) {
+    if (child.exitCode !== null) throw new Error(`${program} did not start: ${complaint}`);
+    await sleep(5);
+  }
+  const proc = (file) => readFileSync(`/proc/${child.pid}/${file}`, "utf8");
+  const megabytes = (field) => new RegExp(`${field}:\\s+(\\d+)`).exec(proc("status"))[1] / 1024;
+  return {
+    url: `http://127.0.0.1:${port}`,
+    stop,
+    cpuMs() {
+      const [user, system] = proc("stat").split(") ")[1].split(" ").slice(11, 13);
+      return (Number(user) + Number(system)) * 10;
+    },
+    memoryMb: () => megabytes("VmRSS"),
+    peakMb: () => megabytes("VmHWM"),
+  };
+}
+
+function accepts(port) {
+  return new Promise((resolve) => {
+    const socket = connect(port, "127.0.0.1", () => resolve(socket.destroy())).on("error", () => resolve(false));
+  });
+}

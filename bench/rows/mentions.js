@@ -1,0 +1,75 @@
+import { check, compare, listen, onEvents, poster } from "../load.js";
+import { startStub, startWardroom } from "../wardroom.js";
+
+/** Each `ask` resolves when its reply has arrived on the event stream. */
+async function asker(server, name, members, serial = false) {
+  const person = await server.person(name);
+  await person.call("rooms_create", { name, members, serial });
+  const replies = new Map();
+  const replyTo = (job) => {
+    if (!replies.has(job)) {
+      const reply = {};
+      reply.text = new Promise((resolve) => Object.assign(reply, { resolve }));
+      replies.set(job, reply);
+    }
+    return replies.get(job);
+  };
+  await listen(
+    server.url,
+    `/events?room=${name}`,
+    person.headers,
+    onEvents(({ job, text }) => job && replyTo(job).resolve(text)),
+  );
+  return {
+    say: (text, thread) => person.call("rooms_say", { room: name, text, thread }),
+    async ask(text, thread) {
+      const [{ id }] = (await this.say(text, thread)).jobs;
+      check(await replyTo(id).text, "finished");
+      replies.delete(id);
+    },
+  };
+}
+
+const many = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
+
+export default async function mentions() {
+  const stub = await startStub();
+  const server = await startWardroom({
+    models: { instant: stub.model("instant"), slow: stub.model("slow") },
+    agents: { quick: { model: "instant" }, slow: { model: "slow" } },
+  });
+  const people = await many(64, (index) => asker(server, `person${index}`, ["quick", "slow"]));
+  const direct = poster(stub.url);
+  const request = JSON.stringify({
+    model: "instant",
+    stream: true,
+    messages: [{ role: "user", content: "What is due today?" }],
+  });
+  const sides = [
+    { name: "Wardroom", server, once: (index) => people[index].ask("@quick what is due today?") },
+    {
+      name: "stub alone",
+      server: stub,
+      once: async () => check(await direct("/v1/chat/completions", request), "finished"),
+    },
+  ];
+  await compare("Mention to reply, instant model", sides, { callers: 64 });
+  const [ours, alone] = await compare("Mention to reply, instant model", sides, { callers: 1, warmUp: 0.5 });
+  console.log(`  Wardroom adds ${(ours.p50 - alone.p50).toFixed(1)} ms`);
+
+  console.log("\n100 mentions, 10 rooms, an agent that takes 2 s");
+  const serial = await many(10, (index) => asker(server, `serial${index}`, ["slow"], true));
+  const threads = await many(100, (index) => people[index % 10].say("A topic."));
+  const ways = [
+    ["in room order", 20, (index) => serial[index % 10].ask("@slow hello")],
+    ["in threads", 2, (index) => people[index % 10].ask("@slow hello", threads[index].id)],
+  ];
+  for (const [name, floor, ask] of ways) {
+    const began = performance.now();
+    await many(100, ask);
+    const seconds = (performance.now() - began) / 1000;
+    console.log(
+      `  ${name.padEnd(15)}${seconds.toFixed(2)} s, ${((seconds / floor - 1) * 100).toFixed(1)}% over the floor of ${floor} s`,
+    );
+  }
+}

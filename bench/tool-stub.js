@@ -1,0 +1,32 @@
+// An MCP server on stdio with as many tools as its argument says. Each echoes its text.
+import { createInterface } from "node:readline";
+
+const tools = Array.from({ length: Number(process.argv[2]) }, (_, index) => ({
+  name: `echo${index}`,
+  description: `Gives back its text. It is number ${index} of this server's tools.`,
+  inputSchema: {
+    type: "object",
+    properties: { text: { type: "string", description: "Any text." } },
+    required: ["text"],
+  },
+}));
+
+const methods = {
+  initialize: ({ protocolVersion }) => ({
+    protocolVersion,
+    capabilities: { tools: {} },
+    serverInfo: { name: "stub", version: "1" },
+  }),
+  ping: () => ({}),
+  "tools/list": () => ({ tools }),
+  "tools/call": ({ arguments: { text } }) => ({ content: [{ type: "text", text }] }),
+};
+
+createInterface({ input: process.stdin }).on("line", (line) => {
+  const { id, method, params } = JSON.parse(line);
+  if (id === undefined) return;
+  const answer = methods[method]
+    ? { result: methods[method](params) }
+    : { error: { code: -32601, message: "No such method" } };
+  process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", id, ...answer })}\n`);
+});

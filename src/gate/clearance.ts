@@ -1,0 +1,47 @@
+import canonicalize from "canonicalize";
+import type { Audit } from "../audit/audit.ts";
+import type { ApprovalRow } from "../store/schema/approvals.ts";
+import type { Tx } from "../store/transaction.ts";
+import { approvalsOfJob, findApproval, spend, suspend } from "./approvals.ts";
+import type { Caller, JobScope } from "./caller.ts";
+import type { Input } from "./capability.ts";
+import type { Need } from "./needs.ts";
+import type { Span } from "./span.ts";
+
+export interface Pass {
+  caller: Caller;
+  span: Span;
+  input: Input;
+  need: Need | undefined;
+  card?: string | undefined;
+}
+
+/** Answers the approval that the call must wait for, or nothing when it may run now. Throws DENIED after a refusal. */
+export async function clear(
+  tx: Tx,
+  audit: Audit,
+  { caller, span, input, need, card }: Pass,
+): Promise<ApprovalRow | undefined> {
+  const { principal, job } = caller;
+  if (!need && !job) return undefined;
+  const { name, key, keep } = span.step;
+  const json = canonicalize(input) as string;
+  const hash = audit.hashInput(JSON.stringify([principal.id, job?.id, keep && key, name, json]));
+  // What a person was asked stands, even if the job would no longer need to ask.
+  const own = await findApproval(tx, hash, keep);
+  if (own) return spend(tx, own);
+  if (!need || (job && (await excused(tx, job, span, need)))) return undefined;
+  audit.record(tx, span.entry, "suspended");
+  return suspend(tx, { caller, capability: name, input: json, hash, need, card });
+}
+
+/** By an `unattended` rule that has calls left, or by an approver who allowed this read for the whole job. */
+async function excused(tx: Tx, job: JobScope, { step }: Span, { waiver, cause }: Need): Promise<boolean> {
+  if (waiver && (await job.timesWaived(tx, waiver.rule)) < waiver.calls) {
+    step.waiver = waiver.rule;
+    return true;
+  }
+  return (
+    cause === "read" && (await approvalsOfJob(tx, job.id)).some((it) => it.standing && it.capability === step.name)
+  );
+}
