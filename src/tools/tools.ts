@@ -1,5 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
+import type { ToolServerConfig } from "../config/tools.ts";
 import type { Capability } from "../gate/capability.ts";
 import type { Core } from "../gate/core.ts";
+import { Pages } from "./pages.ts";
+import { Pins } from "./pins.ts";
+import type { ToolServer } from "./server.ts";
+import { SharedServer } from "./shared.ts";
 
 export interface Tools {
   capabilities: Capability[];
@@ -8,6 +14,71 @@ export interface Tools {
   close(): Promise<void>;
 }
 
-export function createTools(_core: Core): Tools {
-  return { capabilities: [], start() {}, async close() {} };
+export function createTools(core: Core): Tools {
+  const servers = new Map<string, ToolServer>();
+  const stopping = new Map<string, Promise<void>>();
+  const pins = new Pins(core, () => {
+    for (const server of servers.values()) server.update();
+  });
+  const parts = { core, pins, pages: new Pages(core) };
+  const asked = new Set<string>();
+  let all = false;
+  let closed = false;
+
+  function stop(name: string): void {
+    stopping.set(name, (servers.get(name) as ToolServer).close());
+    servers.delete(name);
+  }
+
+  /** Starts, stops and restarts only the servers whose way of connecting has changed. */
+  function reconcile(): void {
+    if (closed) return;
+    const configured = new Map(Object.entries(core.config.current.tools));
+    for (const [name, server] of servers) {
+      const config = configured.get(name);
+      if (!config || !isDeepStrictEqual(connectionOf(config), connectionOf(server.config))) stop(name);
+      if (!config) core.catalog.offer(name, undefined);
+    }
+    for (const [name, config] of configured) {
+      if (!all && !asked.has(name)) continue;
+      pins.watch();
+      const server =
+        servers.get(name) ?? Object.assign(new SharedServer(parts, name, config), { stopped: stopping.get(name) });
+      if (!isDeepStrictEqual(server.config, config)) server.config = config;
+      servers.set(name, server);
+      server.update();
+    }
+  }
+  core.config.onChange(reconcile);
+
+  return {
+    capabilities: [parts.pages.capability()],
+    start(wanted) {
+      const fresh = Object.keys(core.config.current.tools).filter(
+        (name) => !servers.has(name) && (wanted?.(name) ?? true),
+      );
+      for (const name of fresh) asked.add(name);
+      all ||= !wanted;
+      if (fresh.length > 0) reconcile();
+    },
+    async close() {
+      closed = true;
+      pins.close();
+      parts.pages.close();
+      for (const name of servers.keys()) stop(name);
+      await Promise.all(stopping.values());
+    },
+  };
+}
+
+function connectionOf({
+  trusted,
+  classification,
+  reads,
+  writes,
+  openWorld,
+  resultCharacters,
+  ...connection
+}: ToolServerConfig): object {
+  return connection;
 }

@@ -1,0 +1,64 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parse as parseEnv } from "dotenv";
+import { z } from "zod";
+import { envFileBeside, readText } from "../config/load.ts";
+import type { ToolServerConfig } from "../config/tools.ts";
+import { WardroomError } from "../errors.ts";
+import type { Core } from "../gate/core.ts";
+import { redact } from "../gate/credentials.ts";
+import { Surface } from "./surface.ts";
+
+const Pin = Surface.extend({ command: z.array(z.string()).optional(), openWorld: z.boolean().optional() });
+export type Pin = z.output<typeof Pin>;
+
+const LockFile = z.object({ version: z.literal(1), servers: z.record(z.string(), Pin) });
+
+/** A shorter value could be an ordinary word of the command. */
+const SHORTEST_VARIABLE = 8;
+
+export function lockFile({ config }: Core): string {
+  return join(config.current.directory, "wardroom.lock");
+}
+
+/** Empty when there is no file. A damaged one throws: it must not read as "nothing is pinned yet". */
+export function readPins(core: Core): Map<string, Pin> {
+  const file = lockFile(core);
+  try {
+    return new Map(existsSync(file) ? Object.entries(LockFile.parse(JSON.parse(readText(file))).servers) : []);
+  } catch (cause) {
+    const message = "wardroom.lock cannot be read. Restore it, or delete it and run: wardroom tools pin";
+    throw new WardroomError("UNAVAILABLE", message, { cause });
+  }
+}
+
+/** Renamed into place, so that a reader or a crash sees the whole file or the old one. */
+export function writePins(core: Core, pins: Map<string, Pin>): void {
+  const draft = `${lockFile(core)}.${randomUUID()}`;
+  writeFileSync(draft, `${sortedJson({ version: 1, servers: Object.fromEntries(pins) })}\n`, { flush: true });
+  renameSync(draft, lockFile(core));
+}
+
+/** With keys in order, so that equal values give equal lines. */
+export function sortedJson(value: unknown): string {
+  const sort = (_: string, item: unknown): unknown =>
+    item && typeof item === "object" && !Array.isArray(item)
+      ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : item;
+  return JSON.stringify(value, sort, 2);
+}
+
+/** The launch command as it is pinned: variables stand in place of their values, and no credential remains. */
+export function launchOf({ config, env }: Core, { command }: ToolServerConfig): string[] | undefined {
+  if (!command) return undefined;
+  const { file } = config.current;
+  const values = { ...parseEnv(readText(envFileBeside(file))), ...env };
+  const variables = [...readText(file).matchAll(/\$\{(\w+)\}/g)]
+    .map(([written, name = ""]) => ({ written, value: values[name] ?? "" }))
+    .filter(({ value }) => value.length >= SHORTEST_VARIABLE)
+    .sort((a, b) => b.value.length - a.value.length);
+  const asWritten = (word: string): string =>
+    variables.reduce((text, { written, value }) => text.split(value).join(written), word);
+  return command.map((word) => redact(asWritten(word), config.current));
+}

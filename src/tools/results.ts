@@ -1,0 +1,120 @@
+import { Fault } from "./fault.ts";
+import type { Request } from "./link.ts";
+import { pageOf } from "./pages.ts";
+import { isBinary } from "./redaction.ts";
+import type { Definition } from "./surface.ts";
+
+/** Where each kind of result has its blocks, and how a block of ours stands among them. */
+const shapes = {
+  "tools/call": { list: "content", blockOf: (item: Definition) => item, wrap: (block: Definition) => block },
+  "prompts/get": {
+    list: "messages",
+    blockOf: (item: Definition) => item.content as Definition,
+    wrap: (content: Definition) => ({ role: "user", content }),
+  },
+  "resources/read": {
+    list: "contents",
+    blockOf: (resource: Definition) => ({ type: "resource", resource }),
+    wrap: ({ resource, text }: Definition, { uri }: Definition) => resource ?? { uri, mimeType: "text/plain", text },
+  },
+};
+
+const MOST_BINARY_BLOCKS = 100;
+const LABEL_CHARACTERS = 256;
+
+/** Holds a result's text to `limit` characters. `keep` stores a whole text, and answers its id for `tools_more`. */
+export function capped(
+  result: Definition,
+  request: Request,
+  limit: number,
+  hasOutputSchema: boolean,
+  keep: (text: string) => string,
+): Definition {
+  const { list, blockOf, wrap } = shapes[result.isError && result.content ? "tools/call" : request.method];
+  const { structuredContent: structured, ...rest } = result;
+  const items = (rest[list] ?? []) as Definition[];
+  if (!Array.isArray(items) || !items.every(isObject)) throw new Fault("gave a result that is not valid MCP");
+  const notes: string[] = [];
+
+  const textOver = sizeOf(rest) > limit;
+  const output: Definition = textOver ? { ...(result.isError === true && { isError: true }) } : rest;
+  let shown: unknown[] = items;
+  if (textOver) {
+    const blocks = items.map(blockOf).filter(isObject);
+    const whole = blocks
+      .filter((block) => !binaryIn(block))
+      .map(textOf)
+      .join("\n");
+    const text = pageOf(whole, 0, limit);
+    const binaries = blocks.flatMap((block) => binaryIn(block) ?? []).slice(0, MOST_BINARY_BLOCKS);
+    shown = [...(text ? [{ type: "text", text }] : []), ...binaries].map((block) => wrap(block, request.params));
+    if (text !== whole) {
+      notes.push(
+        `This result was cut after ${text.length} of ${whole.length} characters. For the rest, ${more(keep(whole), text.length)}`,
+      );
+    }
+  }
+  if (structured !== undefined && sizeOf(structured) <= limit) output.structuredContent = structured;
+  else if (structured !== undefined) {
+    notes.push(
+      `The structured form of this result was too long. For all of it as JSON, ${more(keep(JSON.stringify(structured)), 0)}`,
+    );
+    // Clients refuse a result that lacks the structure which its tool declares.
+    const outline = hasOutputSchema ? shrunk(structured, { left: limit, note: `\n[${notes[0]}]` }) : undefined;
+    if (outline !== undefined && sizeOf(outline) <= 2 * limit) output.structuredContent = outline;
+  }
+  output[list] =
+    notes.length > 0 ? [...shown, wrap({ type: "text", text: `[${notes.join(" ")}]` }, request.params)] : shown;
+  return output;
+}
+
+function more(id: string, offset: number): string {
+  return `call tools_more with ${JSON.stringify({ id, offset })}.`;
+}
+
+function isObject(value: unknown): value is Definition {
+  return typeof value === "object" && value !== null;
+}
+
+/** About its length as JSON, without binary content. */
+function sizeOf(value: unknown): number {
+  if (typeof value === "string") return value.length + 2;
+  if (!isObject(value)) return 5;
+  let size = 2;
+  if (Array.isArray(value)) for (const item of value) size += sizeOf(item);
+  else for (const key in value) size += key.length + (isBinary(value, key) ? 0 : sizeOf(value[key]));
+  return size;
+}
+
+function textOf(block: Definition): string {
+  const text = block.text ?? (block.resource as Definition | undefined)?.text;
+  return typeof text === "string" ? text : JSON.stringify(block);
+}
+
+/** The block's binary content and its labels, with nothing else in which text could ride along. */
+function binaryIn(block: Definition): Definition | undefined {
+  const label = (text: unknown): string | undefined =>
+    typeof text === "string" ? text.slice(0, LABEL_CHARACTERS) : undefined;
+  const { type, data, mimeType, resource } = block;
+  if (isBinary(block, "data")) return { type, data, mimeType: label(mimeType) };
+  if (!isObject(resource) || !isBinary(resource, "blob")) return undefined;
+  return {
+    type: "resource",
+    resource: { uri: label(resource.uri), mimeType: label(resource.mimeType), blob: resource.blob },
+  };
+}
+
+/** The same shape, with long texts and lists cut. The first text that is cut carries the note. */
+function shrunk(value: unknown, budget: { left: number; note: string }): unknown {
+  if (Array.isArray(value)) return value.flatMap((item) => (budget.left > 0 ? [shrunk(item, budget)] : []));
+  if (isObject(value)) {
+    budget.left -= Object.keys(value).join("").length + 2;
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, shrunk(item, budget)]));
+  }
+  const room = Math.max(budget.left, LABEL_CHARACTERS);
+  budget.left -= sizeOf(value);
+  if (typeof value !== "string" || value.length <= room) return value;
+  const cut = pageOf(value, 0, room) + budget.note;
+  budget.note = "";
+  return cut;
+}
