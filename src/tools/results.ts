@@ -9,7 +9,7 @@ const shapes = {
   "tools/call": { list: "content", blockOf: (item: Definition) => item, wrap: (block: Definition) => block },
   "prompts/get": {
     list: "messages",
-    blockOf: (item: Definition) => item.content as Definition,
+    blockOf: (item: Definition) => item.content,
     wrap: (content: Definition) => ({ role: "user", content }),
   },
   "resources/read": {
@@ -27,7 +27,6 @@ export function capped(
   result: Definition,
   request: Request,
   limit: number,
-  hasOutputSchema: boolean,
   keep: (text: string) => string,
 ): Definition {
   const { list, blockOf, wrap } = shapes[result.isError && result.content ? "tools/call" : request.method];
@@ -40,13 +39,13 @@ export function capped(
   const output: Definition = textOver ? { ...(result.isError === true && { isError: true }) } : rest;
   let shown: unknown[] = items;
   if (textOver) {
-    const blocks = items.map(blockOf).filter(isObject);
+    const blocks = items.map<unknown>(blockOf).filter(isObject);
     const whole = blocks
       .filter((block) => !binaryIn(block))
       .map(textOf)
       .join("\n");
     const text = pageOf(whole, 0, limit);
-    const binaries = blocks.flatMap((block) => binaryIn(block) ?? []).slice(0, MOST_BINARY_BLOCKS);
+    const binaries = blocks.map(binaryIn).filter(isObject).slice(0, MOST_BINARY_BLOCKS);
     shown = [...(text ? [{ type: "text", text }] : []), ...binaries].map((block) => wrap(block, request.params));
     if (text !== whole) {
       notes.push(
@@ -59,9 +58,6 @@ export function capped(
     notes.push(
       `The structured form of this result was too long. For all of it as JSON, ${more(keep(JSON.stringify(structured)), 0)}`,
     );
-    // Clients refuse a result that lacks the structure which its tool declares.
-    const outline = hasOutputSchema ? shrunk(structured, { left: limit, note: `\n[${notes[0]}]` }) : undefined;
-    if (outline !== undefined && sizeOf(outline) <= 2 * limit) output.structuredContent = outline;
   }
   output[list] =
     notes.length > 0 ? [...shown, wrap({ type: "text", text: `[${notes.join(" ")}]` }, request.params)] : shown;
@@ -102,19 +98,4 @@ function binaryIn(block: Definition): Definition | undefined {
     type: "resource",
     resource: { uri: label(resource.uri), mimeType: label(resource.mimeType), blob: resource.blob },
   };
-}
-
-/** The same shape, with long texts and lists cut. The first text that is cut carries the note. */
-function shrunk(value: unknown, budget: { left: number; note: string }): unknown {
-  if (Array.isArray(value)) return value.flatMap((item) => (budget.left > 0 ? [shrunk(item, budget)] : []));
-  if (isObject(value)) {
-    budget.left -= Object.keys(value).join("").length + 2;
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, shrunk(item, budget)]));
-  }
-  const room = Math.max(budget.left, LABEL_CHARACTERS);
-  budget.left -= sizeOf(value);
-  if (typeof value !== "string" || value.length <= room) return value;
-  const cut = pageOf(value, 0, room) + budget.note;
-  budget.note = "";
-  return cut;
 }

@@ -164,10 +164,7 @@ export abstract class ToolServer implements Backend {
         call.progress?.({ progress, total, message: clean(message)?.slice(0, PROGRESS_CHARACTERS) }));
     const result = await link.request(request, { signal: call.signal, progress });
     checkNesting(result);
-    const structured = capability.upstream?.definition.outputSchema !== undefined;
     // Redacted whole before it is cut, so that no credential is split across two pages.
-    return capped(clean(result), request, limit, structured, (text) =>
-      pages.keep(call.caller, capability, text, limit),
-    );
+    return capped(clean(result), request, limit, (text) => pages.keep(call.caller, capability, text, limit));
   }
 }

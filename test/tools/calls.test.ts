@@ -18,7 +18,7 @@ test("the real filesystem server runs with nothing installed globally, in the co
 
   const long = await server.operator.call("files_read_text_file", { path: path("long.txt") });
   expect(textOf(long)).toHaveLength(50_000);
-  expect(long.structuredContent.content).toMatch(/^x{49000,50000}\n\[.*tools_more/);
+  expect(long.structuredContent).toBeUndefined();
 });
 
 describe.each(["2025", "2026"])("a server of %s", (era) => {
