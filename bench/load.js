@@ -17,7 +17,7 @@ export function poster(url, common = {}) {
         { path, method: "POST", body, headers: { "content-type": "application/json", ...common, ...headers } },
         {
           onRequestStart() {},
-          onResponseStart: (_, code) => void (status = code),
+          onResponseStart: (_, code) => (status = code),
           onResponseData: (_, chunk) => void chunks.push(chunk),
           onResponseEnd() {
             const text = Buffer.concat(chunks).toString();
