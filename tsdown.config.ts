@@ -4,8 +4,8 @@ export default defineConfig({
   entry: ["src/bin.ts", "src/index.ts"],
   platform: "node",
   fixedExtension: false,
-  // Declarations are slow to build, and only a published package needs them.
-  dts: process.env.WARDROOM_TYPES === "1",
+  // Declarations are slow to build, so only `npm run build` asks for them.
+  dts: false,
   clean: ["dist/*.js", "dist/*.ts"],
   logLevel: "warn",
 });

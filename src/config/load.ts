@@ -6,6 +6,7 @@ import { WardroomError } from "../errors.ts";
 import { describeProblem, type Problem, problemsOf, wording } from "./problems.ts";
 import { type Config, ConfigSchema, type Settings } from "./schema.ts";
 import { secretsIn } from "./secrets.ts";
+import { toolSecrets } from "./tools.ts";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -35,7 +36,12 @@ export async function loadConfig(file: string, env: Environment, checks: ConfigC
 
   const settings = parsed.data as Settings;
   const path = resolve(file);
-  const config = { ...settings, file: path, directory: dirname(path), secrets: secretsIn(ConfigSchema, settings) };
+  const config = {
+    ...settings,
+    file: path,
+    directory: dirname(path),
+    secrets: [...secretsIn(ConfigSchema, settings), ...toolSecrets(settings.tools)],
+  };
   for (const check of checks) refuse(await check(config));
   return config;
 }

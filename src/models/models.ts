@@ -11,16 +11,14 @@ import { playScript } from "./scripts.ts";
 import { TurnBuilder } from "./turn.ts";
 
 const insert = query((db, $: Pick<UsageRow, "at" | "model" | "job" | "root" | "input" | "output" | "cost">) =>
-  db
-    .insertInto("usage")
-    .values({
-      ...columns($, "at", "model", "job", "root", "input", "output", "cost"),
-      person: "",
-      groups: "",
-      agent: "",
-      room: "",
-      state: "exact",
-    }),
+  db.insertInto("usage").values({
+    ...columns($, "at", "model", "job", "root", "input", "output", "cost"),
+    person: "",
+    groups: "",
+    agent: "",
+    room: "",
+    state: "exact",
+  }),
 );
 
 export interface Models {
