@@ -1,5 +1,6 @@
 import { createInterface } from "node:readline/promises";
 import { WardroomError } from "../errors.ts";
+import type { Receipt } from "../jobs/receipt.ts";
 import type { JobView } from "../jobs/status.ts";
 import { type Commands, command, type Place, print, printTable, tell } from "./command.ts";
 import { callAsOperator } from "./operator.ts";
@@ -21,10 +22,11 @@ export const jobCommands: Commands = (program, host) => {
   });
 
   command(jobs, "retry <id>", "start a new job from a job's original message")
-    .option("--yes", "confirm that repeating an ambiguous job is safe")
+    .option("--yes", "confirm that repeating a write whose outcome is unknown is safe")
     .action(async (id: string, options: Place & { yes?: true }) => {
-      const { state, status } = await callAsOperator<JobView>(host, options, "jobs_get", { id });
-      const confirm = options.yes ?? (state === "ambiguous" && (await confirmed(status)));
+      const { state, status, steps } = await callAsOperator<Receipt>(host, options, "jobs_receipt", { id });
+      const inDoubt = state === "ambiguous" || steps.some(({ outcome }) => outcome === "unknown");
+      const confirm = options.yes ?? (inDoubt && (await confirmed(status)));
       print(`Started ${(await callAsOperator<JobView>(host, options, "jobs_retry", { id, confirm })).id}.`);
     });
 

@@ -24,7 +24,7 @@ import type { Reader, Tx } from "../store/transaction.ts";
 import { forgetContexts } from "./contexts.ts";
 import type { Intake, Request } from "./intake.ts";
 import { receiptOf } from "./receipt.ts";
-import { deleteJob } from "./retention.ts";
+import { clearJob } from "./retention.ts";
 import { headOf, jobById, openJobsIn } from "./rows.ts";
 import { isFinal, moves } from "./states.ts";
 import { type JobView, showJob } from "./status.ts";
@@ -43,13 +43,21 @@ const unsettled = query((db, $: { limit: number }) =>
         .selectFrom("jobs")
         .select("seq")
         .where("finishedAt", "is", null)
-        .unionAll(eb.selectFrom("jobs").select("seq").where("state", "in", ["failed", "ambiguous"])),
+        .unionAll(
+          eb.selectFrom("jobs").select("seq").where("state", "in", ["failed", "ambiguous"]).where("cleared", "=", 0),
+        ),
     )
     .orderBy("seq", "desc")
     .limit($.limit),
 );
 const inState = query((db, $: { state: JobRow["state"]; limit: number }) =>
-  db.selectFrom("jobs").selectAll().where("state", "=", $.state).orderBy("seq", "desc").limit($.limit),
+  db
+    .selectFrom("jobs")
+    .selectAll()
+    .where("state", "=", $.state)
+    .where("cleared", "=", 0)
+    .orderBy("seq", "desc")
+    .limit($.limit),
 );
 
 export function jobCapabilities({ core, ledger, speech }: JobParts, intake: Intake): Capability[] {
@@ -136,7 +144,7 @@ export function jobCapabilities({ core, ledger, speech }: JobParts, intake: Inta
         confirm: z
           .boolean()
           .default(false)
-          .describe("Needed for an ambiguous job: you have checked that repeating it is safe."),
+          .describe("Needed when a write's outcome is unknown: you have checked that repeating it is safe."),
         fresh: z
           .boolean()
           .default(false)
@@ -150,7 +158,7 @@ export function jobCapabilities({ core, ledger, speech }: JobParts, intake: Inta
         if (!isFinal(job.state) && !fresh)
           throw new WardroomError("CONFLICT", `The job is still ${job.state}. Cancel it first.`);
         if (!isFinal(job.state)) await ledger.cancel(tx, job, `${caller.principal.id} started it again.`);
-        if (!confirm && (await writeInDoubt(tx, id))) {
+        if (!confirm && (job.state === "ambiguous" || (await writeInDoubt(tx, id)))) {
           throw new WardroomError(
             "CONFLICT",
             "This job's last action may have taken effect. Check that, then retry with confirm.",
@@ -167,7 +175,7 @@ export function jobCapabilities({ core, ledger, speech }: JobParts, intake: Inta
     }),
     defineCapability({
       name: "jobs_clear",
-      summary: "Clear a failed or ambiguous job that has been dealt with. Its audit records and usage stay.",
+      summary: "Take a failed or ambiguous job that has been dealt with off the list. Its receipt stays.",
       effect: "write",
       access: "admins",
       input: z.object({ id: JobId }),
@@ -179,7 +187,7 @@ export function jobCapabilities({ core, ledger, speech }: JobParts, intake: Inta
             `Only a failed or ambiguous job can be cleared, and this one is ${job.state}.`,
           );
         }
-        await deleteJob(tx, id);
+        await clearJob(tx, id);
       },
     }),
     defineCapability({

@@ -73,7 +73,7 @@ export class Ledger {
   async wake(tx: Tx, job: JobRow): Promise<void> {
     if (job.state !== "waiting") return;
     const free = job.turn === "holds" || !(await headOf(tx, job.lane));
-    await this.#save(tx, free ? { ...job, turn: "holds", due: tx.now } : { ...job, turn: "wants", due: null });
+    await this.#save(tx, { ...job, note: null, turn: free ? "holds" : "wants", due: free ? tx.now : null });
     if (free) this.#due(tx);
   }
 
@@ -83,9 +83,9 @@ export class Ledger {
     const state = doubt && wanted !== "cancelled" ? "ambiguous" : wanted;
     const sent = doubt?.kind === "remote" ? `The request to ${job.agent}` : `The call to ${doubt?.name}`;
     const note = doubt ? `${reason} ${sent} had been sent, and its outcome is not known.` : reason;
-    // A runner that left something running outside gets one more turn, to stop it.
+    // A runner that left something running outside gets one more turn, ahead of the queue, to stop it.
     const cleanUp = state !== "done" && job.memo !== null;
-    const over = { note, turn: null, finishedAt: tx.now, ...(cleanUp ? { due: tx.now } : { due: null, memo: null }) };
+    const over = { note, turn: null, finishedAt: tx.now, ...(cleanUp ? { due: 0 } : { due: null, memo: null }) };
     const finished = await this.#save(tx, moved(job, state, tx.now, over));
 
     if (job.steps > 0) await scrubSteps(tx, job.id);

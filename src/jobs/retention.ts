@@ -10,18 +10,20 @@ const oldest = query((db) =>
   db
     .selectFrom("jobs")
     .select(["id", "finishedAt"])
-    .where("state", "in", ["done", "denied", "cancelled"])
+    .where((eb) => eb("state", "in", ["done", "denied", "cancelled"]).or("cleared", "=", 1))
     .orderBy("seq")
     .limit(ROWS_PER_SWEEP),
 );
+const clear = query((db, $: { id: string }) => db.updateTable("jobs").set({ cleared: 1 }).where("id", "=", $.id));
 const deleteSteps = query((db, $: { id: string }) => db.deleteFrom("steps").where("job", "=", $.id));
 const deleteRow = query((db, $: { id: string }) => db.deleteFrom("jobs").where("id", "=", $.id));
 const deleteApprovals = query((db, $: { before: number }) =>
   db.deleteFrom("approvals").where("expiresAt", "<", $.before),
 );
 
-export async function deleteJob(tx: Tx, id: string): Promise<void> {
-  await Promise.all([tx.run(deleteSteps, { id }), tx.run(deleteRow, { id })]);
+/** Its tombstone stays as long as any other job's, and with it its place in its tree's receipt. */
+export async function clearJob(tx: Tx, id: string): Promise<void> {
+  await tx.run(clear, { id });
 }
 
 /** Answers whether there is more to delete. */
@@ -30,6 +32,6 @@ export async function sweepJobs(tx: Tx, { finishedJobDays, approvalDays }: Limit
   const old = (await tx.all(oldest, {})).filter(
     ({ finishedAt }) => (finishedAt ?? tx.now) < tx.now - finishedJobDays * DAY,
   );
-  await Promise.all(old.map(({ id }) => deleteJob(tx, id)));
+  await Promise.all(old.flatMap(({ id }) => [tx.run(deleteSteps, { id }), tx.run(deleteRow, { id })]));
   return old.length > ROWS_PER_SWEEP / 2;
 }

@@ -72,7 +72,7 @@ export class Scope implements JobScope {
     const job = await this.held(tx);
     const { stepsPerJob } = this.parts.core.config.current.limits;
     if (job.steps >= stepsPerJob && !isFinal(job.state)) {
-      throw new WardroomError("TOO_LARGE", `The job reached its limit of ${stepsPerJob} steps (limits.stepsPerJob).`);
+      throw new WardroomError("DENIED", `The job reached its limit of ${stepsPerJob} steps (limits.stepsPerJob).`);
     }
     if (!(await startStep(tx, job.id, job.steps + 1, step))) {
       throw new WardroomError("CONFLICT", `${step.name} was already sent once.`, { inDoubt: true });
@@ -90,7 +90,9 @@ export class Scope implements JobScope {
     const kept = step.keep && !isFinal(job.state) ? stored : undefined;
     if (!(await endStep(tx, job.id, step.key, outcome, kept)) && job.steps < core.config.current.limits.stepsPerJob) {
       // Refused before it began. It is a step all the same, and nothing was sent.
-      await startStep(tx, job.id, ++job.steps, { ...step, once: false, waiver: undefined });
+      const refused = await startStep(tx, job.id, ++job.steps, { ...step, once: false, waiver: undefined });
+      // Unless it is a write with an outcome: the database can report failure for a commit that it kept.
+      if (!refused) return;
       await endStep(tx, job.id, step.key, outcome, kept);
       await ledger.count(tx, job);
     } else if (read.voices.length > 0 || read.level !== "public") await ledger.count(tx, job);

@@ -17,6 +17,7 @@ export interface JobView {
   createdAt: string;
 }
 
+const FOR_A_WORKER = "Queued for a free worker.";
 const awaited = { approval: "approve", answer: "answer", connection: "connect their account" };
 
 export function showJob(job: JobRow): JobView {
@@ -29,23 +30,24 @@ export function showJob(job: JobRow): JobView {
   };
 }
 
-export function statusOf({ id, state, turn, serial, thread, agent, asker, note, waitingFor }: JobRow): string {
+export function statusOf({ id, state, turn, serial, thread, agent, asker, note, waitingFor, steps }: JobRow): string {
   if (turn === "wants") {
     const place = thread ? "in this thread" : `for ${asker}`;
     return `Queued behind ${serial ? "an earlier job in this room" : `${agent}'s earlier job ${place}`}.`;
   }
   switch (state) {
     case "queued":
-      return "Queued for a free worker.";
+      return FOR_A_WORKER;
     case "running":
     case "replying":
       return note ? `Working: ${note}.` : "Working.";
     case "waiting":
-      return waitingFor === "remote" ? "Working." : `Waiting for ${note} to ${awaited[waitingFor ?? "approval"]}.`;
+      if (waitingFor === "remote") return "Working.";
+      return waitingFor && note ? `Waiting for ${note} to ${awaited[waitingFor]}.` : FOR_A_WORKER;
     case "done":
       return "Done.";
     case "denied":
-      return `${agent} did not take this job. ${note}`;
+      return `${agent} ${steps > 1 ? "was stopped part of the way" : "did not take this job"}. ${note}`;
     case "cancelled":
       return `${agent}'s job was cancelled. ${note}`;
     case "failed":

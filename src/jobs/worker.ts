@@ -1,4 +1,4 @@
-import { every, SECOND } from "../clock.ts";
+import { SECOND } from "../clock.ts";
 import { kindOf } from "../config/agents.ts";
 import { agentNamed } from "../config/schema.ts";
 import type { JobRow } from "../store/schema/jobs.ts";
@@ -25,9 +25,10 @@ export class Worker {
   readonly #runs = new Set<Run>();
   readonly #cleanUps = new Set<Promise<void>>();
   readonly #stops: (() => void)[] = [];
-  /** Runs whose runner is still at work. One that is storing its end has already made room. */
-  #busy = 0;
+  /** Runs whose runner is still at work. One that is storing its end has made room, and must not be aborted. */
+  readonly #busy = new Set<Run>();
   #timer: { at: number; cancel(): void } | undefined;
+  #cancelRenewal = (): void => {};
   #claiming = false;
 
   constructor(parts: JobParts, runners: Runners) {
@@ -37,15 +38,16 @@ export class Worker {
 
   async start(): Promise<void> {
     const { core, ledger } = this.#parts;
-    const { store, clock, config } = core;
+    const { store, config } = core;
     this.#claiming = true;
     ledger.claimer = this.#claim;
     config.onChange(() => this.#look());
     this.#stops.push(
       store.watch("jobs", (remote) => remote && this.#look()),
       store.watch("stops", () => this.#renew()),
-      every(clock, Math.min(config.current.limits.leaseSeconds * SECOND, 3 * SECOND) / 3, () => this.#renew()),
+      () => this.#cancelRenewal(),
     );
+    this.#keepLeases();
     await store.write(async (tx) => {
       // We hold the folder's lock, so whoever had a lease is dead.
       if (store.dialect === "sqlite") await expireAllLeases(tx);
@@ -82,7 +84,7 @@ export class Worker {
 
   readonly #claim = async (tx: Tx): Promise<void> => {
     const { core, ledger } = this.#parts;
-    const room = core.config.current.limits.concurrency - this.#busy - (this.#claimed.get(tx) ?? 0);
+    const room = core.config.current.limits.concurrency - this.#busy.size - (this.#claimed.get(tx) ?? 0);
     if (!this.#claiming || room <= 0) return;
     for (const job of await dueJobs(tx, tx.now, room)) {
       if (isFinal(job.state)) await this.#cleanUp(tx, job);
@@ -114,10 +116,9 @@ export class Worker {
         await conclusion(tx);
         tx.defer(this.#claim, undefined);
       });
-    this.#busy++;
     const ended = runJob(this.#parts, this.#runners, job, stop)
       .then((conclusion) => {
-        this.#busy--;
+        this.#busy.delete(run);
         return record(conclusion);
       })
       // While the database is down the job stays as it was stored, and resumes from there.
@@ -126,8 +127,9 @@ export class Worker {
       )
       .catch((error) => log.warn({ err: error, job: job.id }, "A job will resume when its lease ends."))
       .finally(() => this.#runs.delete(run));
-    const run = { job, stop, ended };
+    const run: Run = { job, stop, ended };
     this.#runs.add(run);
+    this.#busy.add(run);
   }
 
   /** The memo is cleared before the runner acts on it, so that it acts at most once. */
@@ -160,15 +162,22 @@ export class Worker {
     });
   }
 
+  #keepLeases(): void {
+    const { clock, config } = this.#parts.core;
+    this.#renew();
+    const ms = Math.min((config.current.limits.leaseSeconds * SECOND) / 3, SECOND);
+    this.#cancelRenewal = clock.after(ms, () => this.#keepLeases());
+  }
+
   /** Also how a run learns that its job was cancelled or taken over. */
   #renew(): void {
     const { core, ledger } = this.#parts;
-    if (this.#runs.size === 0) return;
+    if (this.#busy.size === 0) return;
     const renewAll = async (tx: Tx): Promise<void> => {
       const renew = async ({ job, stop }: Run): Promise<void> => {
         if (!(await setLease(tx, job, ledger.leaseEnd(tx)))) tx.afterCommit(() => stop.abort(new LostJob()));
       };
-      await Promise.all([...this.#runs].map(renew));
+      await Promise.all([...this.#busy].map(renew));
     };
     core.store.write(renewAll).catch((error) => core.log.warn({ err: error }, "Leases could not be renewed."));
   }
@@ -177,7 +186,10 @@ export class Worker {
     const { clock, config } = this.#parts.core;
     const now = clock.now();
     // A full worker looks again when a run ends.
-    const at = Math.min(this.#busy < config.current.limits.concurrency ? due : Number.POSITIVE_INFINITY, now + POLL_MS);
+    const at = Math.min(
+      this.#busy.size < config.current.limits.concurrency ? due : Number.POSITIVE_INFINITY,
+      now + POLL_MS,
+    );
     if (!this.#claiming || (this.#timer && this.#timer.at <= at)) return;
     this.#timer?.cancel();
     const cancel = clock.after(Math.max(0, at - now), () => {

@@ -47,6 +47,8 @@ export interface JobRow {
   movedAt: number;
   startedAt: number | null;
   finishedAt: number | null;
+  /** 1 once an operator has dealt with a job that failed or is ambiguous. */
+  cleared: number;
 }
 
 export interface StepRow {
@@ -74,7 +76,7 @@ export interface ContextRow {
 }
 
 export interface JobTables {
-  jobs: Omit<JobRow, "seq"> & { seq: Generated<number> };
+  jobs: Omit<JobRow, "seq" | "cleared"> & { seq: Generated<number>; cleared: Generated<number> };
   steps: StepRow;
   contexts: ContextRow;
 }
@@ -87,14 +89,14 @@ export const jobTables = `
     "createdAt" bigint not null, state text not null, turn text, due bigint, generation bigint not null,
     "waitingFor" text, note text, memo text, provenance text not null, answer bigint, reply bigint,
     steps bigint not null, controls bigint not null, progress bigint not null, "ranMs" bigint not null,
-    "movedAt" bigint not null, "startedAt" bigint, "finishedAt" bigint
+    "movedAt" bigint not null, "startedAt" bigint, "finishedAt" bigint, cleared bigint not null default 0
   );
   create index jobs_due on jobs (due, seq) where due is not null;
   create index jobs_lane on jobs (lane, turn, seq) where turn is not null;
   create index jobs_queued on jobs (room) where state = 'queued';
   create index jobs_open on jobs (room, seq) where "finishedAt" is null;
   create index jobs_asking on jobs (room, asker) where "waitingFor" = 'answer';
-  create index jobs_stuck on jobs (seq) where state in ('failed', 'ambiguous');
+  create index jobs_stuck on jobs (seq) where state in ('failed', 'ambiguous') and cleared = 0;
   create index jobs_exchange on jobs (room, agent, asker, seq) where thread is null;
   create index jobs_tree on jobs (root) where parent is not null;
   create table steps (
