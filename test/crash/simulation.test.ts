@@ -1,0 +1,16 @@
+import { randomInt } from "node:crypto";
+import { expect, test } from "vitest";
+import { simulate } from "../jobs/simulation/simulate.ts";
+
+const seed = Number(process.env.SEED ?? randomInt(2 ** 32));
+
+const endings = ["done", "denied", "cancelled", "failed", "ambiguous"];
+const faults = ["crashes", "freezes", "drains", "failed commits", "takeovers"];
+const work = ["writes", "approved writes", "remote cancels", "answers", "child jobs", "replays", "overflows"];
+
+test("J1, J2, J3, J4, J5: the ledger holds over 100,000 random steps", async () => {
+  console.log(`To repeat this run, set SEED=${seed}`);
+  const seen = await simulate(seed, 100_000);
+  console.log(seen);
+  for (const what of [...endings, ...faults, ...work]) expect(seen[what], what).toBeGreaterThan(20);
+});

@@ -1,0 +1,90 @@
+import { z } from "zod";
+import { modelRunner } from "../../../src/agents/model/runner.ts";
+import { WardroomError } from "../../../src/errors.ts";
+import { defineCapability } from "../../../src/gate/capability.ts";
+
+/** A message carries its job's plan, as in "plan: write guarded relay". Each word is one step. */
+export const planIn = (text) => text.split("plan: ")[1]?.match(/\w+/g) ?? [];
+
+export const verbs = {
+  model: ["read", "write", "write", "guarded", "say", "relay"],
+  remote: ["poll", "progress", "question", "relay"],
+};
+
+/** The name of the outside write that a plan's step makes. */
+export const writeOf = (job, index) => `${job}:${index}`;
+
+/** `relay` hands the same word on, so two agents go on until the hop limit stops them. */
+const replyTo = (agent, plan) =>
+  plan.includes("relay") ? `@${agent === "scribe" ? "clerk" : "scribe"} plan: relay` : "Finished.";
+
+export function toolsOn(replica) {
+  const tool = (name, effect) =>
+    defineCapability({
+      ...{ name: `outside_${name}`, summary: name, effect, access: "rules", input: z.object({ id: z.string() }) },
+      run: ({ id }, { signal }) => replica.world.send(replica, { signal, write: effect === "write" ? id : undefined }),
+    });
+  return [tool("read", "read"), tool("write", "write"), tool("guarded", "write")];
+}
+
+export function runnersOn(replica) {
+  const counted = (runner) => async () => ({ ...runner, run: (work) => replica.world.running(replica, work, runner) });
+  return { model: counted(modelRunner(replica.core, chatOn(replica))), a2a: counted(remoteOn(replica)) };
+}
+
+function chatOn(replica) {
+  return (caller, { messages }, { step, signal }) => {
+    const plan = planIn(messages.findLast(({ role }) => role === "user").content);
+    const index = Number(step.split(":")[1]);
+    const id = writeOf(caller.job.id, index);
+    const [name, input] =
+      plan[index] === "say"
+        ? ["rooms_say", { room: caller.job.room, text: `@remote ${id} plan: poll` }]
+        : [`outside_${plan[index]}`, { id }];
+    const message =
+      index < plan.length
+        ? { tool_calls: [{ id, type: "function", function: { name, arguments: JSON.stringify(input) } }] }
+        : { content: replyTo(caller.principal.id, plan) };
+    const last = messages.at(-1);
+    const run = () => {
+      if (last.content.startsWith("Error:")) replica.world.invariants.toldOfFailure(last.tool_call_id);
+      return replica.world.send(replica, { signal }).then(() => ({ message, finish: "stop" }));
+    };
+    return replica.core.gate.perform(caller, { kind: "model", name: "main", input: "", once: false, step, run });
+  };
+}
+
+/** Uses the ledger as an agent that runs elsewhere does: one send, polls, progress, questions and continuations. */
+function remoteOn(replica) {
+  const { gate, store } = replica.core;
+  const send = (caller, step, signal, after) => {
+    const run = () => replica.world.send(replica, { signal, write: writeOf(caller.job.id, step) });
+    return gate.perform(caller, { kind: "remote", name: "remote", input: "", once: true, step, run, after });
+  };
+  return {
+    async run(work) {
+      const { caller, signal, results } = work;
+      const plan = planIn(work.message.text);
+      let { at, asked } = work.memo ?? { at: 0 };
+      const remember = (memo) => store.write((tx) => work.remember(tx, memo));
+      const once = async (step) => {
+        const error = results.get(step)?.error;
+        if (error) throw new WardroomError(error.code, error.message);
+        if (!results.has(step)) await send(caller, step, signal);
+      };
+      await once("send");
+      for (; at < plan.length; at++) {
+        if (plan[at] === "progress") await work.progress(`Step ${at}.`);
+        if (plan[at] === "poll") return remember({ at: at + 1, asked }).then(() => ({ pauseMs: 500 }));
+        if (plan[at] !== "question") continue;
+        if (!results.has(String(at)) && (work.answer?.id ?? 0) <= (asked ?? 0)) {
+          return remember({ at, asked }).then(() => ({ question: { text: `Question ${at}?` } }));
+        }
+        await once(String(at));
+        asked = work.answer.id;
+      }
+      return { reply: { text: replyTo("remote", plan) } };
+    },
+    abandon: (_job, _memo, caller) => send(caller, "cancel"),
+  };
+}

@@ -1,0 +1,101 @@
+import { createSecretKey } from "node:crypto";
+import { createAudit } from "../../../src/audit/audit.ts";
+import { WardroomError } from "../../../src/errors.ts";
+import { Catalog } from "../../../src/gate/catalog.ts";
+import { Gate } from "../../../src/gate/gate.ts";
+import { createIdentity } from "../../../src/identity/identity.ts";
+import { createJobs } from "../../../src/jobs/jobs.ts";
+import { roomCapabilities } from "../../../src/rooms/capabilities.ts";
+import { Feed } from "../../../src/rooms/feed.ts";
+import { sqliteDriver } from "../../../src/store/sqlite.ts";
+import { Store } from "../../../src/store/store.ts";
+import { runnersOn, toolsOn } from "./agents.ts";
+
+const key = createSecretKey(Buffer.alloc(32));
+const keys = { chain: key, input: key, cookie: key };
+
+/**
+ * One server: the product's own store, gate, ledger and worker, on the world's database and time.
+ * A frozen one does nothing until it is thawed. A crash is a freeze that never ends.
+ */
+export class Replica {
+  frozen = false;
+  /** What befalls its next commit. */
+  fate;
+  hear = () => {};
+  #held = [];
+  #timers = new Set();
+
+  constructor(world) {
+    this.world = world;
+    const clock = { now: () => world.now, after: (ms, action) => this.#after(ms, action) };
+    const log = { warn() {}, error: ({ err }, message) => world.fail(`${message} ${err?.stack}`) };
+    const store = new Store(this.#driver(), clock, log);
+    const { config } = world;
+    const identity = createIdentity(store, config, keys, clock);
+    const parts = { config, store, clock, identity, audit: createAudit(keys, () => {}), catalog: new Catalog() };
+    this.core = { ...parts, gate: new Gate(parts), log };
+    this.jobs = createJobs(this.core, new Feed(this.core), runnersOn(this));
+    parts.catalog.add([
+      ...roomCapabilities(this.core, this.jobs.cancelInRoom),
+      ...this.jobs.capabilities,
+      ...toolsOn(this),
+    ]);
+  }
+
+  async start() {
+    await this.core.store.listen();
+    await this.jobs.worker.start();
+  }
+
+  whenAwake(action) {
+    return this.frozen ? new Promise((resolve) => this.#held.push(resolve)).then(action) : action();
+  }
+
+  thaw() {
+    this.frozen = false;
+    for (const resolve of this.#held.splice(0)) resolve();
+  }
+
+  fireTimers() {
+    if (this.frozen) return;
+    for (const timer of [...this.#timers]) if (timer.at <= this.world.now && this.#timers.delete(timer)) timer.action();
+  }
+
+  #after(ms, action) {
+    const timer = { at: this.world.now + ms, action };
+    this.#timers.add(timer);
+    return () => this.#timers.delete(timer);
+  }
+
+  #driver() {
+    const { world } = this;
+    const driver = sqliteDriver(world.db);
+    const commit = (transaction, topics) => {
+      const { fate } = this;
+      this.fate = undefined;
+      if (fate?.kept === false) transaction.rollback();
+      else {
+        transaction.commit();
+        world.committed(this, topics);
+      }
+      if (fate?.next === "error") throw new WardroomError("UNAVAILABLE", "The database is not available.");
+      if (fate?.next === "crash") world.crash(this);
+      if (fate?.next === "freeze") this.frozen = true;
+      return this.whenAwake(() => {});
+    };
+    // In a turn of its own, so that no other replica's query falls inside its transaction.
+    const alone = (action) =>
+      this.frozen ? this.whenAwake(() => new Promise(setImmediate)).then(() => alone(action)) : action();
+    return {
+      ...driver,
+      all: (statement, values) => alone(() => driver.all(statement, values)),
+      begin: () =>
+        alone(() => {
+          const transaction = driver.begin();
+          return { ...transaction, commit: (topics) => commit(transaction, topics) };
+        }),
+      listen: (hear) => Object.assign(this, { hear }),
+    };
+  }
+}
