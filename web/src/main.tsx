@@ -1,4 +1,10 @@
 import "./theme.css";
+import "./controls/controls.css";
+import "./shell/shell.css";
+import "./messages/messages.css";
+import "./composer/composer.css";
+import "./jobs/jobs.css";
+import "./approvals/approvals.css";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";

@@ -1,1 +1,74 @@
-export { SignedOut as App } from "./SignedOut.tsx";
+import { useQuery } from "@tanstack/react-query";
+import { WifiOff } from "lucide-react";
+import { type ReactNode, useEffect, useMemo } from "react";
+import { Inbox } from "../approvals/Inbox.tsx";
+import { Problem } from "../controls/Problem.tsx";
+import { RoomPage } from "../rooms/RoomPage.tsx";
+import { refresh, useRead } from "../server/cache.ts";
+import type { Me } from "../server/calls.ts";
+import { DirectoryContext } from "../server/directory.ts";
+import { useLive } from "../server/live.ts";
+import { isSignedOut, rpc } from "../server/rpc.ts";
+import { connection, follow } from "../server/stream.ts";
+import { Home } from "./Home.tsx";
+import { Navigation } from "./Navigation.tsx";
+import { useRoute } from "./route.ts";
+import { SignedOut } from "./SignedOut.tsx";
+import { useRoomKeys } from "./shortcuts.ts";
+
+export function App(): ReactNode {
+  const { data: me, error } = useQuery({
+    queryKey: ["users_me"],
+    queryFn: () => rpc("users_me", {}).catch((error) => (isSignedOut(error) ? null : Promise.reject(error))),
+    // A login link may have been opened in another tab.
+    refetchOnWindowFocus: ({ state }) => !state.data && "always",
+  });
+  if (me === null) return <SignedOut />;
+  return me ? <Workspace me={me} /> : <Unreachable error={error} />;
+}
+
+function Workspace({ me }: { me: Me }): ReactNode {
+  useEffect(follow, []);
+  const route = useRoute();
+  const lost = useLive(connection) === "lost";
+  const listed = useRead("rooms_list", {});
+  // The stream does not announce a change of configuration.
+  const configured = useRead("agents_list", {}, { refetchOnWindowFocus: "always" });
+  const [rooms, agents] = [listed.data?.rooms, configured.data?.agents];
+  const directory = useMemo(() => rooms && agents && { me, rooms, agents }, [me, rooms, agents]);
+  useRoomKeys(rooms, route);
+  if (!directory) return <Unreachable error={listed.error ?? configured.error} />;
+
+  const room = route.page === "room" ? directory.rooms.find(({ name }) => name === route.room) : undefined;
+  return (
+    <DirectoryContext value={directory}>
+      <div role="status">
+        {lost && (
+          <p className="banner">
+            <WifiOff /> Connection lost. Reconnecting…
+          </p>
+        )}
+      </div>
+      <div className="workspace">
+        <aside className="sidebar" aria-label="Sidebar">
+          <Navigation />
+        </aside>
+        {room && route.page === "room" ? (
+          <RoomPage key={room.name} room={room} thread={route.thread} />
+        ) : route.page === "approvals" ? (
+          <Inbox />
+        ) : (
+          <Home missing={route.page === "room" ? route.room : undefined} />
+        )}
+      </div>
+    </DirectoryContext>
+  );
+}
+
+function Unreachable({ error }: { error: Error | null }): ReactNode {
+  return (
+    <main className="empty">
+      <Problem error={error} retry={() => refresh({})} />
+    </main>
+  );
+}

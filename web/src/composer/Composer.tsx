@@ -1,0 +1,103 @@
+import { useMutation } from "@tanstack/react-query";
+import { ArrowUp, LoaderCircle, Paperclip, X } from "lucide-react";
+import { type ReactNode, useRef } from "react";
+import { Problem } from "../controls/Problem.tsx";
+import { fileSize } from "../messages/size.ts";
+import type { Room } from "../server/calls.ts";
+import { useDirectory } from "../server/directory.ts";
+import { useLive } from "../server/live.ts";
+import { Editor } from "./Editor.tsx";
+import { attach, send } from "./send.ts";
+import { unsentIn } from "./unsent.ts";
+
+interface Props {
+  room: Room;
+  thread: number | undefined;
+  /** The agent whose question the next message answers. */
+  answering: string | undefined;
+  sent(): void;
+}
+
+export function Composer({ room, thread, answering, sent }: Props): ReactNode {
+  const place = { room: room.name, thread };
+  const unsent = unsentIn(useDirectory().me.name, place);
+  const { text, files } = useLive(unsent);
+  const picker = useRef<HTMLInputElement>(null);
+  const sending = useMutation({ mutationFn: () => send(place, unsent), onSuccess: sent });
+  const adding = useMutation({ mutationFn: (picked: File[]) => attach(room.name, unsent, picked) });
+  const busy = sending.isPending || adding.isPending;
+  const ready = !busy && (text.trim() !== "" || files.length > 0);
+  const label = thread ? "Reply in thread" : `Message ${room.agent ?? `#${room.name}`}`;
+
+  function submit(): void {
+    if (!ready) return;
+    adding.reset();
+    sending.mutate();
+  }
+
+  function add(picked: FileList | null, event?: { preventDefault(): void }): void {
+    if (!picked?.length) return;
+    event?.preventDefault();
+    adding.mutate([...picked]);
+  }
+
+  return (
+    <form
+      className="composer"
+      onSubmit={(event) => {
+        event.preventDefault();
+        submit();
+      }}
+      onDragOver={(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
+      onDrop={(event) => add(event.dataTransfer.files, event)}
+      // A word processor copies a picture of the text along with it.
+      onPaste={(event) => event.clipboardData.types.includes("text/plain") || add(event.clipboardData.files, event)}
+    >
+      <Problem error={adding.error ?? sending.error} />
+      {files.length > 0 && (
+        <div className="row">
+          {files.map((file) => (
+            <span key={file.id} className="chip">
+              <span className="clip">{file.name}</span>
+              <span className="muted">{fileSize(file.size)}</span>
+              <button
+                type="button"
+                className="icon"
+                aria-label={`Remove ${file.name}`}
+                onClick={() => unsent.set({ ...unsent.get(), files: files.filter((other) => other !== file) })}
+              >
+                <X />
+              </button>
+            </span>
+          ))}
+        </div>
+      )}
+      <div className="entering">
+        <Editor
+          room={room}
+          label={label}
+          placeholder={answering ? `Answer ${answering}` : label}
+          text={text}
+          change={(next) => unsent.set({ ...unsent.get(), text: next })}
+          submit={submit}
+        />
+        <input
+          ref={picker}
+          type="file"
+          multiple
+          hidden
+          onChange={({ target }) => {
+            add(target.files);
+            target.value = "";
+          }}
+        />
+        <button type="button" className="icon" aria-label="Attach files" onClick={() => picker.current?.click()}>
+          <Paperclip />
+        </button>
+        <button type="submit" className="icon primary" aria-label="Send" disabled={!ready}>
+          {busy ? <LoaderCircle className="spin" /> : <ArrowUp />}
+        </button>
+      </div>
+    </form>
+  );
+}

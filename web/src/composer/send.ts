@@ -1,0 +1,45 @@
+import { refresh } from "../server/cache.ts";
+import type { Place } from "../server/history.ts";
+import type { Live } from "../server/live.ts";
+import { rpc } from "../server/rpc.ts";
+import { connection } from "../server/stream.ts";
+import type { Unsent } from "./unsent.ts";
+
+/** The server holds this limit. Checking it here saves reading and sending a file in vain. */
+const MOST_MIB = 10;
+
+/** Nothing leaves the composer until the server has it, and what was typed meanwhile stays. */
+export async function send(place: Place, unsent: Live<Unsent>): Promise<void> {
+  const { text, files, tried } = unsent.get();
+  const message = { text: text.trimEnd(), attachments: files.map(({ id }) => id) };
+  const content = JSON.stringify(message);
+  // `crypto.randomUUID` is missing on a page that is served without TLS.
+  const key = tried?.content === content ? tried.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
+  unsent.set({ text, files, tried: { content, key } });
+  await rpc("rooms_say", { ...place, ...message, key });
+
+  const now = unsent.get();
+  unsent.set({
+    text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text,
+    files: now.files.filter((file) => !files.includes(file)),
+  });
+  if (connection.get() !== "open") void refresh({ queryKey: ["history", place.room] });
+}
+
+export async function attach(room: string, unsent: Live<Unsent>, files: File[]): Promise<void> {
+  for (const file of files) {
+    if (file.size > MOST_MIB * 2 ** 20) throw new Error(`${file.name} is over the limit of ${MOST_MIB} MiB.`);
+    const [name, mediaType] = [file.name.slice(-200), file.type || "application/octet-stream"];
+    const added = await rpc("attachments_add", { room, name, mediaType, data: await base64Of(file) });
+    unsent.set({ ...unsent.get(), files: [...unsent.get().files, added] });
+  }
+}
+
+function base64Of(file: File): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(String(reader.result).split(",")[1] ?? "");
+    reader.onerror = () => reject(new Error(`${file.name} could not be read.`));
+    reader.readAsDataURL(file);
+  });
+}

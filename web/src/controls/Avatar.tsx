@@ -1,0 +1,14 @@
+import { Bot } from "lucide-react";
+import type { ReactNode } from "react";
+import { useAgent } from "../server/directory.ts";
+
+/** People are round and agents are square. A name always has the same colour. */
+export function Avatar({ name }: { name: string }): ReactNode {
+  const agent = useAgent(name);
+  const hue = [...name].reduce((sum, letter) => (sum * 47 + letter.charCodeAt(0)) % 360, 0);
+  return (
+    <span className={agent ? "avatar agent" : "avatar"} style={{ "--hue": hue } as object} aria-hidden>
+      {agent ? <Bot /> : name.replace("@", "")[0]?.toUpperCase()}
+    </span>
+  );
+}

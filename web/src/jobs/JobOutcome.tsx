@@ -1,0 +1,51 @@
+import { CircleSlash, RotateCw, TriangleAlert } from "lucide-react";
+import type { ReactNode } from "react";
+import { Confirm } from "../controls/Confirm.tsx";
+import { Problem } from "../controls/Problem.tsx";
+import { useRead, useWrite } from "../server/cache.ts";
+import { useDirectory } from "../server/directory.ts";
+import { ReceiptButton } from "./Receipt.tsx";
+
+const tones: Record<string, string> = { failed: "bad", denied: "warn", ambiguous: "warn" };
+
+/** Why a job ended without a reply, and the way to try again. */
+export function JobOutcome({ id, text }: { id: string; text: string }): ReactNode {
+  const { me } = useDirectory();
+  // A job that was cleared or has aged out is not found, and its notice then stands alone.
+  const { data: job } = useRead("jobs_get", { id });
+  const retry = useWrite("jobs_retry", "jobs_list");
+  const tone = job && tones[job.state];
+  const mayRetry = tone && (me.admin || me.name === job.asker) && !retry.isSuccess;
+  const button = (onClick?: () => void) => (
+    <button type="button" className="link" disabled={retry.isPending} onClick={onClick}>
+      <RotateCw /> Retry
+    </button>
+  );
+  return (
+    <div className="indented">
+      <div className={`callout ${tone ?? ""}`}>
+        {tone ? <TriangleAlert /> : <CircleSlash />}
+        <div className="grow">
+          <p>{text}</p>
+          <div className="row after">
+            {mayRetry && job.state !== "ambiguous" && button(() => retry.mutate({ id }))}
+            {mayRetry && job.state === "ambiguous" && (
+              <Confirm
+                title="This may already have happened"
+                trigger={button()}
+                action="I have checked. Retry"
+                run={() => retry.mutateAsync({ id, confirm: true })}
+              >
+                {job.agent}'s last action was sent, and no answer came back. A retry starts from the original message,
+                and could do it a second time. Check whether it took effect first.
+              </Confirm>
+            )}
+            {retry.isSuccess && <span className="muted">Started again.</span>}
+            {job && <ReceiptButton job={id} />}
+          </div>
+        </div>
+      </div>
+      {job?.state !== "ambiguous" && <Problem error={retry.error} />}
+    </div>
+  );
+}

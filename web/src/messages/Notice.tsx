@@ -1,0 +1,55 @@
+import { Activity, Info, Link, type LucideIcon, ShieldCheck, TriangleAlert, Users } from "lucide-react";
+import { memo, type ReactNode } from "react";
+import { ApprovalCard } from "../approvals/ApprovalCard.tsx";
+import { untilExpiry } from "../approvals/waiting.ts";
+import { Time } from "../controls/Time.tsx";
+import { JobOutcome } from "../jobs/JobOutcome.tsx";
+import { useRead } from "../server/cache.ts";
+import type { RoomEvent } from "../server/calls.ts";
+import { Markdown } from "./Markdown.tsx";
+
+const icons: Record<string, LucideIcon> = {
+  approval: ShieldCheck,
+  decision: ShieldCheck,
+  progress: Activity,
+  room: Users,
+  connection: Link,
+  suppressed: TriangleAlert,
+  outage: TriangleAlert,
+};
+
+/** What the server says. */
+export const Notice = memo(({ event }: { event: RoomEvent }): ReactNode => {
+  const { kind, job, text } = event;
+  if (job && kind === "approval") return <ApprovalNotice event={event} job={job} />;
+  return job && kind === "outcome" ? <JobOutcome id={job} text={text} /> : <Line event={event} />;
+});
+
+function Line({ event }: { event: RoomEvent }): ReactNode {
+  const { kind = "", text, at } = event;
+  const Icon = icons[kind] ?? Info;
+  return (
+    <div className={`notice ${kind}`}>
+      <Icon />
+      {kind === "connection" ? (
+        <Markdown text={text} />
+      ) : (
+        <p>
+          {text} <Time at={at} />
+        </p>
+      )}
+    </div>
+  );
+}
+
+/** The server gives the input only to the asker and the approvers. Other members get the notice alone. */
+function ApprovalNotice({ event, job }: { event: RoomEvent; job: string }): ReactNode {
+  const { data } = useRead("approvals_history", { job }, { refetchInterval: untilExpiry });
+  const calls = data?.approvals.filter(({ card }) => card === event.card).reverse();
+  if (!calls?.length) return <Line event={event} />;
+  return (
+    <div className="indented">
+      <ApprovalCard calls={calls} />
+    </div>
+  );
+}

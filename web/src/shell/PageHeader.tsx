@@ -1,0 +1,30 @@
+import { Menu } from "lucide-react";
+import type { ReactNode } from "react";
+import { useEffect } from "react";
+import { useWaiting } from "../approvals/waiting.ts";
+import { Dialog } from "../controls/Dialog.tsx";
+import { Navigation } from "./Navigation.tsx";
+
+export function PageHeader(props: { icon?: ReactNode; title: string; children?: ReactNode }): ReactNode {
+  const { icon, title, children } = props;
+  const waiting = useWaiting().length;
+  useEffect(() => {
+    document.title = `${waiting > 0 ? `(${waiting}) ` : ""}${title} · Wardroom`;
+  }, [title, waiting]);
+  const menu = (
+    <button type="button" className="icon menu" aria-label="Menu">
+      <Menu />
+      {waiting > 0 && <span className="count">{waiting}</span>}
+    </button>
+  );
+  return (
+    <header className="bar">
+      <Dialog title="Menu" at="start" trigger={menu}>
+        {(close) => <Navigation chosen={close} />}
+      </Dialog>
+      {icon}
+      <h1 className="clip">{title}</h1>
+      {children}
+    </header>
+  );
+}
