@@ -1,0 +1,124 @@
+import { z } from "zod";
+import type { Draft } from "../draft.ts";
+import { count, fromProvider, malformed, parseJson, reported } from "../fields.ts";
+import type { Stop } from "../neutral.ts";
+import type { Body } from "../translation.ts";
+
+const text = z.string().nullish();
+
+const CallPiece = z.object({
+  index: z.number().nullish(),
+  id: text,
+  function: z.object({ name: text, arguments: text }).nullish(),
+  extra_content: z.object({ google: z.object({ thought_signature: text }).nullish() }).nullish(),
+});
+
+/** A whole message has the fields of a delta. */
+const Delta = z.object({
+  content: text,
+  refusal: text,
+  reasoning_content: text,
+  reasoning: text,
+  tool_calls: z.array(CallPiece).nullish(),
+});
+
+const Chunk = z.object({
+  error: z.unknown().optional(),
+  choices: z.array(z.object({ delta: Delta.nullish(), message: Delta.nullish(), finish_reason: text })).nullish(),
+  usage: z
+    .object({
+      prompt_tokens: count,
+      completion_tokens: count,
+      prompt_tokens_details: z.object({ cached_tokens: count, cache_write_tokens: count }).nullish(),
+      completion_tokens_details: z.object({ reasoning_tokens: count }).nullish(),
+    })
+    .nullish(),
+});
+
+/** Compatible servers have their own words for a plain end. */
+const stops = new Map<string, Stop>([
+  ["length", "length"],
+  ["model_length", "length"],
+  ["content_filter", "refusal"],
+]);
+
+interface PendingCall {
+  id: string;
+  name: string;
+  text: string;
+  signature?: string | null | undefined;
+}
+
+class Reader {
+  readonly #draft: Draft;
+  readonly #calls: PendingCall[] = [];
+  readonly #latestAt = new Map<number, PendingCall>();
+  #stop: Stop | undefined;
+  #refused = false;
+
+  constructor(draft: Draft) {
+    this.#draft = draft;
+  }
+
+  read(value: unknown, field: "delta" | "message"): void {
+    const { error, choices, usage } = fromProvider(Chunk, value);
+    const { [field]: delta, finish_reason: finish } = choices?.[0] ?? {};
+    if (error || finish === "error") throw reported(error);
+    if (finish) this.#stop = stops.get(finish) ?? "end";
+    if (usage) {
+      this.#draft.answer.usage = {
+        input: usage.prompt_tokens ?? 0,
+        cacheRead: usage.prompt_tokens_details?.cached_tokens ?? 0,
+        cacheWrite: usage.prompt_tokens_details?.cache_write_tokens ?? 0,
+        output: usage.completion_tokens ?? 0,
+        reasoning: usage.completion_tokens_details?.reasoning_tokens ?? 0,
+      };
+    }
+    if (!delta) return;
+    const form = delta.reasoning_content ? "reasoning_content" : "reasoning";
+    this.#draft.think(form, delta[form]);
+    this.#draft.say(delta.content);
+    this.#draft.say(delta.refusal);
+    if (delta.refusal) this.#refused = true;
+    delta.tool_calls?.forEach((piece, place) => {
+      this.#gather(piece, field === "message" ? place : (piece.index ?? place));
+    });
+  }
+
+  end(): void {
+    for (const call of this.#calls) {
+      if (!call.name) throw malformed("a tool call with no name");
+      if (call.signature) this.#draft.sign("thought_signature", call.signature, call.id);
+      this.#draft.call(call);
+    }
+    this.#draft.end(this.#stop && this.#refused ? "refusal" : this.#stop);
+  }
+
+  /** Some servers send every call at index 0, so a new id starts a new call. */
+  #gather(piece: z.infer<typeof CallPiece>, index: number): void {
+    let call = this.#latestAt.get(index);
+    if (!call || (piece.id && piece.id !== call.id)) {
+      call = this.#calls.find(({ id }, place) => id === piece.id && place >= index);
+      if (!call) {
+        call = { id: this.#draft.hold(piece.id ?? "", 1000), name: "", text: "" };
+        this.#calls.push(call);
+      }
+      this.#latestAt.set(index, call);
+    }
+    call.name ||= this.#draft.hold(piece.function?.name ?? "");
+    call.text += this.#draft.hold(piece.function?.arguments ?? "");
+    call.signature ||= this.#draft.hold(piece.extra_content?.google?.thought_signature ?? "");
+  }
+}
+
+export function readAnswer(draft: Draft, body: Body): void {
+  const reader = new Reader(draft);
+  reader.read(body, "message");
+  reader.end();
+}
+
+export function readStream(draft: Draft): (data: string) => void {
+  const reader = new Reader(draft);
+  // Usage follows the finish reason, so the answer ends only here.
+  return (data) => (data === "[DONE]" ? reader.end() : reader.read(parseJson(data), "delta"));
+}

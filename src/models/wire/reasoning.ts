@@ -1,0 +1,30 @@
+import { z } from "zod";
+import { parseJson } from "./fields.ts";
+
+const Reasoning = z.object({
+  type: z.literal("reasoning"),
+  /** The block, item or field that the provider sent it in. It goes back in that form, or not at all. */
+  form: z.enum(["thinking", "redacted_thinking", "item", "reasoning_content", "reasoning", "thought_signature"]),
+  text: z.string(),
+  signature: z.string().optional(),
+  /** Of the Responses item, or of the call that a thought signature belongs to. */
+  id: z.string().optional(),
+});
+
+export type Reasoning = z.infer<typeof Reasoning>;
+
+const MARK = "wardroom.";
+
+/** A provider's reasoning as one opaque string, which the caller keeps and sends back in place of a signature. */
+export function seal(parts: Reasoning[]): string {
+  return MARK + Buffer.from(JSON.stringify(parts)).toString("base64url");
+}
+
+/** A signature that is not ours came from a provider of the caller's own protocol, and no other could read it. */
+export const Sealed = z
+  .string()
+  .nullish()
+  .transform((text) =>
+    text?.startsWith(MARK) ? parseJson(Buffer.from(text.slice(MARK.length), "base64url").toString()) : [],
+  )
+  .pipe(z.array(Reasoning, "it was changed since the model sent it"));
