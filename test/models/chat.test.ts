@@ -9,5 +9,8 @@ test("M3: a job's receipt has its tokens and cost", async () => {
   await ada.call("rooms_create", { name: "plans", members: ["scribe"] });
   const id = await ada.ask("plans", "@scribe hi");
   expect((await ada.reply(id)).text).toBe("Hello there.");
-  expect(await ada.call("jobs_receipt", { id })).toMatchObject({ tokens: { input: 100, output: 10 }, costUsd: 0.00045 });
+  expect(await ada.call("jobs_receipt", { id })).toMatchObject({
+    tokens: { input: 100, output: 10 },
+    costUsd: 0.00045,
+  });
 });
