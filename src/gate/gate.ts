@@ -112,6 +112,12 @@ export class Gate {
   }
 
   async perform<T>(caller: Caller, effect: Effect<T>): Promise<T> {
+    const span = await this.begin(caller, effect);
+    return span.run(() => effect.run((provenance) => span.collect(provenance)), effect.after);
+  }
+
+  /** The first half of `perform`: stores the intent. A job's step that outlasts one run is closed with `end`. */
+  async begin(caller: Caller, effect: Action & Pick<Effect<unknown>, "before">): Promise<Span> {
     this.#admit(caller);
     const span = this.#span(caller, effect);
     try {
@@ -122,7 +128,12 @@ export class Gate {
     } catch (error) {
       return span.close<never>({ error: asWardroomError(error) });
     }
-    return span.run(() => effect.run((provenance) => span.collect(provenance)), effect.after);
+    return span;
+  }
+
+  /** Stores the outcome of a step that this run, or an earlier one, began. Answers its result or throws its error. */
+  end<T>(caller: Caller, action: Action & { step: string }, ending: Ending<T>): Promise<T> {
+    return this.#span(caller, action).close(ending);
   }
 
   /**

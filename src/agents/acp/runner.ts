@@ -1,7 +1,153 @@
+import { every, SECOND } from "../../clock.ts";
 import { WardroomError } from "../../errors.ts";
 import type { Core } from "../../gate/core.ts";
-import type { Runner } from "../../jobs/runner.ts";
+import type { Action } from "../../gate/span.ts";
+import { jobById } from "../../jobs/rows.ts";
+import type { Result, Runner } from "../../jobs/runner.ts";
+import { isFinal } from "../../jobs/states.ts";
+import type { Work } from "../../jobs/work.ts";
+import type { ApprovalRow } from "../../store/schema/approvals.ts";
+import { launchOf, wardroomServer } from "./launch.ts";
+import { settle } from "./permissions.ts";
+import { factsOf, promptOf } from "./prompt.ts";
+import { type Answer, Session } from "./session.ts";
 
-export function acpRunner(_core: Core): Runner {
-  return { run: () => Promise.reject(new WardroomError("UNAVAILABLE", "This kind of agent is not built yet.")) };
+const PROMPT = "prompt";
+const FULL_MS = SECOND;
+const ORPHAN_MS = 5 * SECOND;
+
+const cutShort = new Map([
+  ["max_tokens", "It reached its model's output limit"],
+  ["max_turn_requests", "It reached its own limit of model calls"],
+  ["refusal", "It declined to go on"],
+]);
+
+/** One job's claim on a process, from before it starts until it is gone. */
+interface Slot {
+  job: string;
+  agent: string;
+  session?: Session;
+  /** How many of the transcript's notes the room has had. */
+  noted: number;
+  /** Set while the job waits for a person. */
+  unpark?: (() => void) | undefined;
+}
+
+/** Runs each job in a child process of its own, which stays alive here while the job waits for an approval. */
+export function acpRunner(core: Core): Runner {
+  const { gate, config, clock, store, log } = core;
+  const slots = new Set<Slot>();
+  const parked = (job: string): Slot | undefined => [...slots].find((slot) => slot.job === job && slot.unpark);
+
+  async function run(work: Work): Promise<Result> {
+    const { job, agent, signal } = work;
+    const stored = work.results.get(PROMPT);
+    if (stored?.error) throw new WardroomError(stored.error.code, stored.error.message);
+    if (stored) return replyOf(stored.result as Answer);
+
+    let slot = parked(job.id);
+    if (!slot && work.steps.some(({ key }) => key === PROMPT)) {
+      const message = "Its process is gone: the server restarted, or another server took the job.";
+      throw new WardroomError("UNAVAILABLE", message, { inDoubt: true });
+    }
+    if (!slot && [...slots].filter((it) => it.agent === job.agent).length >= agent.processes) {
+      await work.progress(`Waiting for one of its other jobs to end (processes: ${agent.processes}).`);
+      return { pauseMs: FULL_MS };
+    }
+    slot ??= { job: job.id, agent: job.agent, noted: 0 };
+    slots.add(slot);
+    slot.unpark?.();
+    const stop = (): void => void slot.session?.stop();
+    signal.addEventListener("abort", stop);
+    try {
+      return await follow(work, slot, slot.session ?? (await start(work, slot)));
+    } finally {
+      signal.removeEventListener("abort", stop);
+      if (!slot.unpark) await release(slot);
+    }
+  }
+
+  async function start(work: Work, slot: Slot): Promise<Session> {
+    // Before the token is made, so that its calls already carry the attachments' voice.
+    const files = await work.filesOf(work.message);
+    const launch = await launchOf(core, work);
+    work.signal.throwIfAborted();
+    const session = new Session(launch, work.agent, config.current.limits, clock);
+    slot.session = session;
+    const abilities = await session.open(launch.cwd, (it) => wardroomServer(launch, it));
+    await gate.begin(work.caller, { ...actionOf(work), before: (tx) => work.remember(tx, PROMPT) });
+    work.signal.throwIfAborted();
+    session.prompt(promptOf(work, files, abilities), { wardroom: factsOf(work) });
+    return session;
+  }
+
+  async function follow(work: Work, slot: Slot, session: Session): Promise<Result> {
+    const { transcript } = session;
+    for (;;) {
+      let fresh = false;
+      const news = new Promise<void>((resolve) => {
+        session.onChange = (what) => {
+          if (what === "text") return work.draft(transcript.text);
+          fresh = true;
+          resolve();
+        };
+      });
+      for (; slot.noted < transcript.notes.length; slot.noted++) await work.progress(transcript.notes[slot.noted] ?? "");
+      work.signal.throwIfAborted();
+      const { ending } = session;
+      if (ending) return replyOf(await gate.end(work.caller, actionOf(work), ending));
+
+      const approvals: ApprovalRow[] = [];
+      for (const request of session.requests) {
+        const approval = session.ending ? undefined : await settle(core, work, request);
+        if (approval) approvals.push(approval);
+      }
+      if (approvals.length > 0 && !fresh) {
+        park(work, slot, session);
+        return { approvals };
+      }
+      await news;
+    }
+  }
+
+  function park(work: Work, slot: Slot, session: Session): void {
+    const warn = (err: unknown): void => log.warn({ err, job: slot.job }, "A waiting job could not be looked at.");
+    session.onChange = (what) => {
+      if (what === "end") void session.stop();
+    };
+    // Another server may end the job, and its `abandon` cannot reach this process.
+    const look = async (): Promise<void> => {
+      const job = await jobById(store, slot.job);
+      if (slot.unpark && (!job || isFinal(job.state))) await release(slot);
+    };
+    const cancel = every(clock, ORPHAN_MS, () => void look().catch(warn));
+    slot.unpark = () => {
+      cancel();
+      slot.unpark = undefined;
+    };
+  }
+
+  async function release(slot: Slot | undefined): Promise<void> {
+    if (!slot) return;
+    slot.unpark?.();
+    await slot.session?.stop();
+    slots.delete(slot);
+  }
+
+  return {
+    run,
+    abandon: ({ id }) => release(parked(id)),
+    close: async () => void (await Promise.all([...slots].map(release))),
+  };
+}
+
+function actionOf({ job, message }: Work): Action & { step: string } {
+  return { kind: "remote", name: job.agent, input: message.text, once: true, step: PROMPT };
+}
+
+/** Half an answer is never posted as whole. */
+function replyOf({ text, stopReason }: Answer): Result {
+  if (stopReason === "end_turn") return { reply: { text } };
+  const cause = cutShort.get(stopReason) ?? "It stopped before it was done";
+  throw new WardroomError("UNAVAILABLE", `${cause}. What it changed in its workspace stays.`);
 }

@@ -1,0 +1,155 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { AgentRequestMethod, AgentRequestParamsByMethod } from "@agentclientprotocol/sdk";
+import { z } from "zod";
+import { type Clock, SECOND } from "../../clock.ts";
+import { WardroomError } from "../../errors.ts";
+import { Child, type Exit, type Launch } from "./child.ts";
+
+const MIB = 2 ** 20;
+const LINE_BYTES = 8 * MIB;
+const OUTPUT_BYTES = 64 * MIB;
+/** Some agents print a banner, or try a method that we do not offer. */
+const STRAY_LINES = 100;
+const STDERR_CHARACTERS = 2000;
+const LAST_WORDS_MS = SECOND;
+
+const Message = z.object({
+  jsonrpc: z.literal("2.0"),
+  id: z.union([z.string().max(200), z.number()]).nullish(),
+  method: z.string().optional(),
+  params: z.unknown().optional(),
+  result: z.unknown().optional(),
+  error: z.object({ code: z.number(), message: z.string() }).optional(),
+});
+export type Response = Pick<z.output<typeof Message>, "result" | "error">;
+
+export interface Listener {
+  /** `respond` comes with a request. Answers whether the message was understood. */
+  receive(method: string, params: unknown, respond?: (result: object) => void): boolean;
+  /** Called once. Nothing is received after it. */
+  broken(error: WardroomError): void;
+}
+
+/**
+ * JSON-RPC lines to and from a child. The SDK's own connection reads without bound, hands over updates out of order
+ * with responses, and prints what it rejects past the log's redaction, so only its types are used.
+ */
+export class Connection {
+  readonly #child: Child;
+  readonly #listener: Listener;
+  readonly #pending = new Map<unknown, { resolve(response: Response): void; reject(error: unknown): void }>();
+  #failure: WardroomError | undefined;
+  #stderr = "";
+  #bytes = 0;
+  #strays = 0;
+  #nextId = 0;
+
+  constructor(launch: Launch, clock: Clock, listener: Listener) {
+    this.#child = new Child(launch, clock);
+    this.#listener = listener;
+    const read = Promise.allSettled([this.#readMessages(), this.#readStderr()]);
+    void this.#child.exited.then(async (exit) => {
+      // What it wrote before it exited still counts, but a process that left its group may hold the pipe open.
+      const report = (): void => this.fail(reasonFor(exit), exit.error?.message);
+      const cancel = clock.after(LAST_WORDS_MS, report);
+      await read;
+      cancel();
+      report();
+    });
+  }
+
+  request<M extends AgentRequestMethod>(method: M, params: AgentRequestParamsByMethod[M]): Promise<Response> {
+    if (this.#failure) return Promise.reject(this.#failure);
+    const id = this.#nextId++;
+    this.#send({ id, method, params });
+    return new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject }));
+  }
+
+  notify(method: string, params: object): void {
+    this.#send({ method, params });
+  }
+
+  /** Rejects every open request. `reason` is for the room; `detail` and the child's own words are for the log. */
+  fail(reason: string, detail = ""): void {
+    if (this.#failure) return;
+    this.#failure = new WardroomError("UNAVAILABLE", reason, { cause: `${detail} ${this.#stderr}`.trim() });
+    for (const { reject } of this.#pending.values()) reject(this.#failure);
+    this.#listener.broken(this.#failure);
+  }
+
+  close(): Promise<void> {
+    this.fail("Its process was stopped.");
+    return this.#child.stop();
+  }
+
+  #send(message: object): void {
+    if (!this.#failure) this.#child.process.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+  }
+
+  async #readMessages(): Promise<void> {
+    let parts: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of this.#metered(this.#child.process.stdout)) {
+      for (let start = 0; start < chunk.length && !this.#failure; ) {
+        const newline = chunk.indexOf(10, start);
+        const part = chunk.subarray(start, newline < 0 ? undefined : newline + 1);
+        parts.push(part);
+        size += part.length;
+        start += part.length;
+        if (size > LINE_BYTES) return this.fail(`It sent a message over the limit of ${LINE_BYTES / MIB} MiB.`);
+        if (newline < 0) break;
+        if (!this.#receive(Buffer.concat(parts).toString()) && ++this.#strays > STRAY_LINES) {
+          this.fail("It keeps sending what is not ACP. Check its acp command.");
+        }
+        [parts, size] = [[], 0];
+      }
+    }
+  }
+
+  async #readStderr(): Promise<void> {
+    for await (const chunk of this.#metered(this.#child.process.stderr)) {
+      const all = this.#stderr + chunk;
+      // Whole lines only: the log could not recognise half of a credential.
+      this.#stderr = all.length > STDERR_CHARACTERS ? all.slice(-STDERR_CHARACTERS).replace(/^[^\n]*/, "") : all;
+    }
+  }
+
+  /** Lets other work run between chunks, so that a flood slows only its sender. */
+  async *#metered(stream: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    for await (const chunk of stream) {
+      this.#bytes += chunk.length;
+      if (this.#bytes > OUTPUT_BYTES) this.fail(`It wrote more than the limit of ${OUTPUT_BYTES / MIB} MiB.`);
+      if (this.#failure) return;
+      yield chunk;
+      await nextTurn();
+    }
+  }
+
+  #receive(line: string): boolean {
+    const message = Message.safeParse(parseJson(line)).data;
+    if (!message) return false;
+    const { id, method, params } = message;
+    if (method === undefined) {
+      this.#pending.get(id)?.resolve(message);
+      return this.#pending.delete(id);
+    }
+    if (id === undefined) return this.#listener.receive(method, params);
+    if (this.#listener.receive(method, params, (result) => this.#send({ id, result }))) return true;
+    this.#send({ id, error: { code: -32601, message: "Wardroom does not offer this method with these parameters." } });
+    return false;
+  }
+}
+
+function parseJson(line: string): unknown {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return undefined;
+  }
+}
+
+/** A shell exits with 126 or 127 when it cannot run the program. */
+function reasonFor({ code, signal, error }: Exit): string {
+  if (error || code === 126 || code === 127) return "Its program could not be run. Check its acp and sandbox commands.";
+  return signal ? `Its process was ended by ${signal}.` : `Its process exited with code ${code}.`;
+}
