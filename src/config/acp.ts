@@ -1,5 +1,9 @@
+import { posix } from "node:path";
 import { z } from "zod";
 import { Command } from "./fields.ts";
+import { type ToolServerConfig, toolSecrets } from "./tools.ts";
+
+const limit = (value: number, description: string) => z.int().positive().default(value).describe(description);
 
 /** The keys of a coding agent that runs as a child process. */
 export const acpFields = {
@@ -9,11 +13,43 @@ export const acpFields = {
     .boolean()
     .default(false)
     .describe("Run the acp program with no sandbox, able to read the server's keys."),
+  workspace: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("The folder in which the acp program works. Default: workspaces/HANDLE beside this file."),
+  env: z
+    .record(
+      z.string().regex(/^[A-Za-z_]\w*$/, "is not a variable's name"),
+      z.string().regex(/^[^\0]*$/, "holds a null character"),
+    )
+    .default({})
+    .describe("The acp program's environment, beside PATH, WARDROOM_URL and WARDROOM_TOKEN. Credentials are redacted."),
+  processes: limit(4, "How many acp programs of this agent one server keeps alive at once."),
+  startSeconds: limit(60, "How long the acp program may take to open a session."),
+  silenceSeconds: limit(900, "How long the acp program may send nothing, unless it waits for an approval."),
 };
+type AcpConfig = z.output<z.ZodObject<typeof acpFields>>;
 
-export function checkAcp(agent: z.output<z.ZodObject<typeof acpFields>>, context: z.RefinementCtx): void {
+export function checkAcp(agent: AcpConfig, context: z.RefinementCtx): void {
+  const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
   if (agent.acp && !agent.sandbox && !agent.unconfined) {
-    const message = "has a shell that could read the server's keys: give it a sandbox command, or set unconfined: true";
-    context.addIssue({ code: "custom", path: ["acp"], message });
+    refuse("acp", "has a shell that could read the server's keys: give it a sandbox command, or set unconfined: true");
   }
+  if (agent.sandbox && agent.unconfined) refuse("unconfined", "cannot stand beside sandbox: keep one of them");
+  const given = { sandbox: agent.sandbox, workspace: agent.workspace, env: Object.keys(agent.env)[0] };
+  for (const [key, value] of Object.entries(given)) if (value && !agent.acp) refuse(key, "is for an acp agent");
+  // Links and absolute paths are followed when a job starts.
+  if (agent.workspace && /^[./]+$/.test(posix.normalize(agent.workspace))) {
+    refuse("workspace", "holds this file: give the agent a folder of its own");
+  }
+}
+
+/** Told apart from ordinary values as a tool server's are. */
+export function acpSecrets(agents: Record<string, AcpConfig>): string[] {
+  return Object.values(agents).flatMap(({ acp = [], sandbox = [], env }) => {
+    const fixed = Object.entries(env).filter(([, value]) => !value.includes("{WARDROOM_"));
+    const program = { command: [...sandbox, ...acp], env: Object.fromEntries(fixed) };
+    return toolSecrets({ program: program as ToolServerConfig });
+  });
 }

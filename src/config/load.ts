@@ -3,6 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { parse as parseEnv } from "dotenv";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import { WardroomError } from "../errors.ts";
+import { acpSecrets } from "./acp.ts";
 import { describeProblem, type Problem, problemsOf, wording } from "./problems.ts";
 import { type Config, ConfigSchema, type Settings } from "./schema.ts";
 import { secretsIn } from "./secrets.ts";
@@ -40,7 +41,7 @@ export async function loadConfig(file: string, env: Environment, checks: ConfigC
     ...settings,
     file: path,
     directory: dirname(path),
-    secrets: [...secretsIn(ConfigSchema, settings), ...toolSecrets(settings.tools)],
+    secrets: [...secretsIn(ConfigSchema, settings), ...toolSecrets(settings.tools), ...acpSecrets(settings.agents)],
   };
   for (const check of checks) refuse(await check(config));
   return config;

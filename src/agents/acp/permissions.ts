@@ -49,7 +49,13 @@ export async function settle(
   const reason = `${job.agent} asks before it acts on its own side, beyond the gate.`;
   const need = describeNeed(caller, caller.job.provenance, config.current, "rule", reason);
   try {
-    const approval = await gate.consent(caller, `acp_${Kind.safeParse(kind).data ?? "other"}`, input, need, request.step);
+    const approval = await gate.consent(
+      caller,
+      `acp_${Kind.safeParse(kind).data ?? "other"}`,
+      input,
+      need,
+      request.step,
+    );
     if (approval) return approval;
   } catch (error) {
     if (error instanceof WardroomError && error.code === "DENIED") return refuse();

@@ -50,10 +50,8 @@ export function acpRunner(core: Core): Runner {
       const message = "Its process is gone: the server restarted, or another server took the job.";
       throw new WardroomError("UNAVAILABLE", message, { inDoubt: true });
     }
-    if (!slot && [...slots].filter((it) => it.agent === job.agent).length >= agent.processes) {
-      await work.progress(`Waiting for one of its other jobs to end (processes: ${agent.processes}).`);
-      return { pauseMs: FULL_MS };
-    }
+    const taken = [...slots].filter((it) => it.agent === job.agent);
+    if (!slot && taken.length >= agent.processes) return full(work, taken);
     slot ??= { job: job.id, agent: job.agent, noted: 0 };
     slots.add(slot);
     slot.unpark?.();
@@ -92,7 +90,8 @@ export function acpRunner(core: Core): Runner {
           resolve();
         };
       });
-      for (; slot.noted < transcript.notes.length; slot.noted++) await work.progress(transcript.notes[slot.noted] ?? "");
+      for (; slot.noted < transcript.notes.length; slot.noted++)
+        await work.progress(transcript.notes[slot.noted] ?? "");
       work.signal.throwIfAborted();
       const { ending } = session;
       if (ending) return replyOf(await gate.end(work.caller, actionOf(work), ending));
@@ -139,6 +138,16 @@ export function acpRunner(core: Core): Runner {
     abandon: ({ id }) => release(parked(id)),
     close: async () => void (await Promise.all([...slots].map(release))),
   };
+}
+
+/** A paused job keeps its lane, so it must not wait for jobs that may need that lane to go on. */
+async function full(work: Work, taken: Slot[]): Promise<Result> {
+  const limit = `(processes: ${work.agent.processes})`;
+  if (taken.every((slot) => slot.unpark)) {
+    throw new WardroomError("UNAVAILABLE", `All its processes wait for approvals ${limit}. Decide those first.`);
+  }
+  await work.progress(`Waiting for one of its other jobs to end ${limit}.`);
+  return { pauseMs: FULL_MS };
 }
 
 function actionOf({ job, message }: Work): Action & { step: string } {

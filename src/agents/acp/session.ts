@@ -156,7 +156,9 @@ function resultOf<T>(schema: z.ZodType<T>, { result, error }: Response): T {
       error.code === AUTH_REQUIRED
         ? "It is not signed in. Give it its credentials under env."
         : "It answered with an error. The server's log has the details.";
-    throw new WardroomError("UNAVAILABLE", message, { cause: error.message.length > 2000 ? error.code : error.message });
+    throw new WardroomError("UNAVAILABLE", message, {
+      cause: error.message.length > 2000 ? error.code : error.message,
+    });
   }
   const parsed = schema.safeParse(result);
   if (parsed.success) return parsed.data;
