@@ -1,7 +1,73 @@
-import { WardroomError } from "../../errors.ts";
+import type { AgentConfig } from "../../config/agents.ts";
+import { agentNamed } from "../../config/schema.ts";
 import type { Core } from "../../gate/core.ts";
 import type { Runner } from "../../jobs/runner.ts";
+import { Follower, pauseAfter } from "./follow.ts";
+import { Remote } from "./remote.ts";
+import { cancel, type Memo } from "./steps.ts";
 
-export function a2aRunner(_core: Core): Runner {
-  return { run: () => Promise.reject(new WardroomError("UNAVAILABLE", "This kind of agent is not built yet.")) };
+/** The shares of the workers that one agent may hold: in all, and to stay with tasks that could be paused. */
+const MOST_WORKERS = 7 / 8;
+const SPARE_WORKERS = 1 / 2;
+
+interface Link {
+  agent: AgentConfig;
+  remote: Remote;
+}
+
+interface Use {
+  handle: string;
+  remote: Remote;
+  ended: Promise<unknown>;
+}
+
+export function a2aRunner(core: Core): Runner {
+  const links = new Map<string, Link>();
+  const uses = new Set<Use>();
+
+  /** A remote that a new configuration replaced is closed once nothing uses it. */
+  function release({ handle, remote }: Omit<Use, "ended">): void {
+    if (links.get(handle)?.remote !== remote && ![...uses].some((it) => it.remote === remote)) void remote.destroy();
+  }
+
+  function using<T>(handle: string, agent: AgentConfig, action: (remote: Remote) => Promise<T>): Promise<T> {
+    const old = links.get(handle);
+    const remote = old?.agent === agent ? old.remote : new Remote(agent, core.config.current.directory, core.clock);
+    links.set(handle, { agent, remote });
+    if (old) release({ handle, remote: old.remote });
+    const ended = action(remote).finally(() => {
+      uses.delete(use);
+      release(use);
+    });
+    const use = { handle, remote, ended };
+    uses.add(use);
+    return ended;
+  }
+
+  function shareOf(handle: string): number {
+    let count = 0;
+    for (const use of uses) if (use.handle === handle) count++;
+    return count / core.config.current.limits.concurrency;
+  }
+
+  return {
+    async run(work) {
+      const { agent: handle, createdAt } = work.job;
+      const next = 1 / core.config.current.limits.concurrency;
+      const share = shareOf(handle);
+      // An agent that hangs must leave workers for the others.
+      if (share > 0 && share + next > MOST_WORKERS) return pauseAfter((core.clock.now() - createdAt) / 4);
+      const mayHold = (): boolean => shareOf(handle) <= SPARE_WORKERS;
+      return using(handle, work.agent, (remote) => new Follower(core, work, remote, mayHold).run());
+    },
+    async abandon(job, memo, caller) {
+      const agent = agentNamed(core.config.current, job.agent);
+      if (agent?.a2a) await using(job.agent, agent, (remote) => cancel(core, caller, remote, (memo as Memo).task));
+    },
+    async close() {
+      const remotes = new Set([...links.values(), ...uses].map(({ remote }) => remote));
+      await Promise.all([...remotes].map((remote) => remote.destroy()));
+      await Promise.allSettled([...uses].map(({ ended }) => ended));
+    },
+  };
 }

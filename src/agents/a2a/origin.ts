@@ -1,0 +1,110 @@
+import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { rootCertificates } from "node:tls";
+import { buildConnector, type Dispatcher, Pool } from "undici";
+import type { TlsFiles } from "../../config/a2a.ts";
+import { WardroomError } from "../../errors.ts";
+import { Outage } from "./failures.ts";
+
+export const MIB = 2 ** 20;
+
+/** What one agent's large answers may hold in memory together. */
+const BUFFERED_BYTES = 128 * MIB;
+
+/** Each of these bytes can become an object, many times its size, when the answer is parsed. */
+const MARKS = [",", "{", "["].map((mark) => mark.charCodeAt(0));
+const MOST_MARKS = 600_000;
+
+/** TLS 1.3 refuses a client certificate after the client has begun to send, but before anything is read. */
+const CERTIFICATE_REFUSED = /^ERR_SSL_\w*ALERT_\w*(CERTIFICATE|UNKNOWN_CA)/;
+
+export type Answer = Dispatcher.ResponseData;
+
+export interface Trust extends TlsFiles {
+  directory: string;
+  /** The usual authorities count as well as `ca`. */
+  open?: boolean;
+}
+
+/** Connections to one origin. It can reach no other, and follows no redirect. */
+export class Origin {
+  readonly #pool: Pool;
+  #buffered = 0;
+
+  constructor(address: string, trust: Trust) {
+    // Deadlines are the caller's, on the server's clock.
+    this.#pool = new Pool(new URL(address).origin, { connect: connector(trust), headersTimeout: 0, bodyTimeout: 0 });
+  }
+
+  request(url: URL, options: Omit<Dispatcher.RequestOptions, "path">): Promise<Answer> {
+    return this.#pool.request({ ...options, path: url.pathname + url.search }).catch(broken);
+  }
+
+  /** The whole body, unless it is past `limit` bytes. */
+  async read({ body }: Answer, limit: number): Promise<string> {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    try {
+      for await (const chunk of body as AsyncIterable<Buffer>) {
+        size += chunk.length;
+        this.#buffered += chunk.length;
+        if (size > limit || (size > MIB && this.#buffered > BUFFERED_BYTES)) throw tooLarge();
+        chunks.push(chunk);
+      }
+    } catch (error) {
+      broken(error);
+    } finally {
+      this.#buffered -= size;
+    }
+    const whole = Buffer.concat(chunks);
+    if (size > MOST_MARKS && tooIntricate(whole)) throw tooLarge();
+    return whole.toString();
+  }
+
+  /** Breaks off what is under way. */
+  destroy(): Promise<void> {
+    return this.#pool.destroy();
+  }
+}
+
+function tooLarge(): WardroomError {
+  return new WardroomError("TOO_LARGE", "Its answer was too large.", { inDoubt: true });
+}
+
+function tooIntricate(json: Buffer): boolean {
+  let count = 0;
+  for (const mark of MARKS) {
+    for (let at = json.indexOf(mark); at >= 0; at = json.indexOf(mark, at + 1)) if (++count > MOST_MARKS) return true;
+  }
+  return false;
+}
+
+function broken(cause: unknown): never {
+  if (cause instanceof WardroomError) throw cause;
+  if (CERTIFICATE_REFUSED.test(String((cause as NodeJS.ErrnoException).code))) {
+    throw new WardroomError("UNAVAILABLE", "It refused Wardroom's certificate. Have an admin check it.", { cause });
+  }
+  throw new Outage("The connection to it broke.", { cause, inDoubt: true });
+}
+
+/** A failure here is one in which nothing was sent. Files are read for each connection, so that they can be renewed. */
+function connector({ directory, open, ...files }: Trust): buildConnector.connector {
+  const read = (file?: string) => (file ? readFile(resolve(directory, file), "utf8") : undefined);
+  const build = async (): Promise<buildConnector.connector> => {
+    const [ca, cert, key] = await Promise.all([files.ca, files.cert, files.key].map(read));
+    return buildConnector({ ca: ca && open ? [...rootCertificates, ca] : ca, cert, key });
+  };
+  return (options, done) => {
+    const fail = (message: string, cause: unknown): void => done(new Outage(message, { cause }), null);
+    build()
+      .then((connect) =>
+        connect(options, (error, socket) => {
+          if (!error) return done(null, socket);
+          const insecure = /CERT|SSL|TLS|SIGNATURE/.test(String((error as NodeJS.ErrnoException).code));
+          const message = "No secure connection to it could be made. Have an admin check the certificates.";
+          fail(insecure ? message : "It could not be reached.", error);
+        }),
+      )
+      .catch((error) => fail("Its tls files could not be used. Have an admin check them.", error));
+  };
+}

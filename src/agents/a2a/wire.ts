@@ -1,0 +1,94 @@
+import { Readable } from "node:stream";
+import type { Clock } from "../../clock.ts";
+import type { A2aSettings } from "../../config/a2a.ts";
+import { sizes } from "../../config/limits.ts";
+import { garbage, statusFailure } from "./failures.ts";
+import { AccessTokens } from "./oauth.ts";
+import { type Answer, MIB, Origin } from "./origin.ts";
+
+/** A job's files in base64, and its text with escapes. */
+const ANSWER_BYTES = Math.ceil((sizes.jobAttachmentBytes * 4) / 3) + 6 * sizes.replyBytes;
+
+/** A stream only shows progress. Past this it is dropped, and the task is read instead. */
+const STREAM_BYTES = 8 * MIB;
+
+const EVENT_STREAM = "text/event-stream";
+
+/** HTTP to one remote agent, with its credentials. */
+export class Wire {
+  readonly endpoint: URL;
+  readonly version: "1.0" | "0.3";
+  readonly #origin: Origin;
+  readonly #bearer: string | undefined;
+  readonly #tokens: AccessTokens | undefined;
+
+  constructor(settings: A2aSettings, directory: string, clock: Clock, timeoutMs: number) {
+    const trust = { ...settings.tls, directory };
+    this.endpoint = new URL(settings.a2a as string);
+    this.version = Number(settings.a2aVersion) === 1 ? "1.0" : "0.3";
+    this.#origin = new Origin(this.endpoint.href, trust);
+    this.#bearer = settings.bearer;
+    this.#tokens = settings.oauth && new AccessTokens(settings.oauth, trust, clock, timeoutMs);
+  }
+
+  async token(): Promise<string | undefined> {
+    return this.#tokens?.get() ?? this.#bearer;
+  }
+
+  /** For the SDK. Whatever address it names, the request goes to the configured one. */
+  readonly fetch: typeof fetch = async (_, init) => {
+    const { Accept: accept } = init?.headers as { Accept: string };
+    const answer = await this.#request(this.endpoint, accept, init?.signal, init?.body as string);
+    const { statusCode: status, headers } = answer;
+    if (status === 200 && accept === EVENT_STREAM && String(headers["content-type"]).startsWith(EVENT_STREAM)) {
+      const stream = Readable.toWeb(Readable.from(head(answer.body), { objectMode: false })) as ReadableStream;
+      return new Response(stream, { headers: { "content-type": EVENT_STREAM } });
+    }
+    const body = await this.#origin.read(answer, ANSWER_BYTES);
+    // Some servers give their JSON-RPC errors one of these statuses.
+    const rpcError = [400, 404, 409, 500].includes(status) && body.length < MIB && body.includes('"jsonrpc"');
+    if (status >= 300 && !rpcError) throw statusFailure(status, body);
+    return new Response(body);
+  };
+
+  /** A JSON document on the agent's origin. */
+  async document(url: URL, signal: AbortSignal): Promise<unknown> {
+    const answer = await this.#request(url, "application/json", signal);
+    const body = await this.#origin.read(answer, MIB);
+    if (answer.statusCode !== 200) throw statusFailure(answer.statusCode, body);
+    try {
+      return JSON.parse(body);
+    } catch {
+      throw garbage(body);
+    }
+  }
+
+  async destroy(): Promise<void> {
+    await Promise.all([this.#origin.destroy(), this.#tokens?.origin.destroy()]);
+  }
+
+  /** A 401 says that nothing was done, so the request may go once more with a new token. */
+  async #request(url: URL, accept: string, signal?: AbortSignal | null, body?: string, again = true): Promise<Answer> {
+    const token = await this.token();
+    const headers = {
+      accept,
+      "a2a-version": this.version,
+      ...(body && { "content-type": "application/json" }),
+      ...(token && { authorization: `Bearer ${token}` }),
+    };
+    const answer = await this.#origin.request(url, { method: body ? "POST" : "GET", headers, body, signal });
+    if (answer.statusCode !== 401 || !this.#tokens || !token || !again) return answer;
+    await answer.body.dump();
+    this.#tokens.discard(token);
+    return this.#request(url, accept, signal, body, false);
+  }
+}
+
+async function* head(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  let size = 0;
+  for await (const chunk of body) {
+    size += chunk.length;
+    if (size > STREAM_BYTES) return;
+    yield chunk;
+  }
+}
