@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { latch, startA2aAgent } from "../fixtures/a2a-agent.ts";
+import { latch, longTask, startA2aAgent } from "../fixtures/a2a-agent.ts";
 import { roomWith } from "../fixtures/a2a-room.ts";
 import { eventually } from "../fixtures/wardroom.ts";
 
@@ -49,8 +49,8 @@ describe.each(["1.0", "0.3"])("an agent that speaks A2A %s", (version) => {
     expect(agent.sends[1].message).toMatchObject({ taskId: turns[0].taskId, contextId: turns[0].contextId });
     expect(agent.sends[1].message.messageId).not.toBe(agent.sends[0].message.messageId);
     expect(await said("question")).toEqual(["Which city?"]);
-    const { calls } = await ada.call("jobs_receipt", { id: job });
-    expect(calls).toMatchObject([
+    const { steps } = await ada.call("jobs_receipt", { id: job });
+    expect(steps).toMatchObject([
       { name: "a2a_send", outcome: "ok" },
       { name: "a2a_continue", outcome: "ok" },
     ]);
@@ -72,7 +72,7 @@ describe.each(["1.0", "0.3"])("an agent that speaks A2A %s", (version) => {
       { version, streaming: true },
     );
     const { ada, ask, said } = await roomWith(agent.config);
-    const stream = await ada.subscribe({ room: "plans" });
+    const stream = await ada.subscribe({ room: "plans", live: "1" });
     const job = await ask();
     await eventually(() => expect(agent.subscriptions).toHaveLength(1));
     go.open();
@@ -87,14 +87,14 @@ describe.each(["1.0", "0.3"])("an agent that speaks A2A %s", (version) => {
   });
 
   test("J4: is told once to cancel its task when the job is cancelled", async () => {
-    const agent = await startA2aAgent((turn) => (turn.working(), latch()), { version });
+    const agent = await startA2aAgent(longTask(), { version });
     const { server, ada, ask } = await roomWith(agent.config);
     const job = await ask();
     await eventually(() => expect(agent.gets).not.toEqual([]));
     await ada.call("jobs_cancel", { id: job });
     await ada.attempt("jobs_cancel", { id: job });
     await eventually(async () =>
-      expect((await ada.call("jobs_receipt", { id: job })).calls.at(-1)).toMatchObject({
+      expect((await ada.call("jobs_receipt", { id: job })).steps.at(-1)).toMatchObject({
         name: "a2a_cancel",
         outcome: "ok",
       }),

@@ -113,7 +113,9 @@ export class Remote {
 
   async #pinnedCard(key: KeyObject): Promise<Card> {
     let cause: unknown;
-    const card = await this.#fetchCard(this.timeoutMs).catch((error) => void (cause = error));
+    const card = await this.#fetchCard(this.timeoutMs).catch((error): undefined => {
+      cause = error;
+    });
     if (card && (await signedBy(card, key))) return card;
     this.#card = undefined;
     const fault = card ? "is not signed by the pinned key" : "could not be read";

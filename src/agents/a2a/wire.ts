@@ -36,9 +36,9 @@ export class Wire {
   }
 
   /** For the SDK. Whatever address it names, the request goes to the configured one. */
-  readonly fetch: typeof fetch = async (_, init) => {
-    const { Accept: accept } = init?.headers as { Accept: string };
-    const answer = await this.#request(this.endpoint, accept, init?.signal, init?.body as string);
+  readonly fetch: typeof fetch = async (_, init = {}) => {
+    const { Accept: accept } = init.headers as { Accept: string };
+    const answer = await this.#request(this.endpoint, accept, init.signal, init.body as string);
     const { statusCode: status, headers } = answer;
     if (status === 200 && accept === EVENT_STREAM && String(headers["content-type"]).startsWith(EVENT_STREAM)) {
       const stream = Readable.toWeb(Readable.from(head(answer.body), { objectMode: false })) as ReadableStream;
