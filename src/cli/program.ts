@@ -29,6 +29,10 @@ export async function runCli(argv: string[], host: Host): Promise<void> {
     .description("Rooms where people and AI agents work together.")
     .version(version);
   for (const addCommands of groups) addCommands(program, host);
+  // A reader such as `head` may leave early.
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") throw error;
+  });
   try {
     await program.parseAsync(argv);
   } catch (error) {

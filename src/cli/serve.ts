@@ -1,11 +1,10 @@
-import { once } from "node:events";
 import { writeStarter } from "../starter/files.ts";
 import { type Commands, command, type Place, print } from "./command.ts";
 import { announce } from "./running.ts";
 
 export const serveCommands: Commands = (program, host) => {
   command(program, "serve", "run the server").action(async (place: Place) => {
-    const stop = Promise.race([once(process, "SIGTERM"), once(process, "SIGINT")]);
+    const stop = stopSignal();
     if (writeStarter(place.config, process.env)) print(`Wrote a starter configuration to ${place.config}`);
     const wardroom = await (await host()).createWardroom(place);
     let retract = (): void => {};
@@ -23,3 +22,16 @@ export const serveCommands: Commands = (program, host) => {
     }
   });
 };
+
+/** A second signal ends the process at once. One that follows closely is the same Ctrl-C, passed on by npm. */
+function stopSignal(): Promise<void> {
+  let first: number | undefined;
+  return new Promise((resolve) => {
+    const stop = (): void => {
+      first ??= performance.now();
+      if (performance.now() - first > 1000) process.exit(1);
+      resolve();
+    };
+    process.on("SIGTERM", stop).on("SIGINT", stop);
+  });
+}

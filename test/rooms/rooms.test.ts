@@ -160,3 +160,16 @@ test("history pages both ways, and keeps a message of the largest size exactly",
   await ada.call("rooms_say", { room: "plans", text });
   expect((await page({ latest: true, limit: 1 })).events[0].text).toBe(text);
 });
+
+test("an attachment may be 10 MiB and a message's attachments 25 MiB, and no more", async () => {
+  const { ada } = await team();
+  const add = (bytes) =>
+    ada.attempt("attachments_add", { room: "plans", name: "big", data: Buffer.alloc(bytes).toString("base64") });
+  expect((await add(10 * 2 ** 20 + 1)).body.error.message).toContain("10 MiB");
+  const ids = [];
+  for (const bytes of [10 * 2 ** 20, 10 * 2 ** 20, 5 * 2 ** 20, 1]) ids.push((await add(bytes)).body.id);
+  expect((await ada.attempt("rooms_say", { room: "plans", text: "", attachments: ids })).body.error.message).toContain(
+    "25 MiB",
+  );
+  await ada.call("rooms_say", { room: "plans", text: "", attachments: ids.slice(0, 3) });
+});
