@@ -48,12 +48,11 @@ export class Draft {
   }
 
   /** Calls come whole, since providers interleave their pieces and two of the protocols cannot. */
-  call({ id, name, text }: Omit<Call, "type">): string {
+  call({ id, name, text }: Omit<Call, "type">): void {
     const own = id && !this.#callIds.has(id) ? id : `call_${newId()}`;
     this.#callIds.add(own);
     this.#append(this.#begin({ type: "call", id: own, name, text: "" }), text.trim() ? text : "{}");
     this.close();
-    return own;
   }
 
   /** Counts text that is kept until the answer ends. */

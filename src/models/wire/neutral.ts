@@ -44,8 +44,9 @@ export interface Tool {
   description?: string | undefined;
   parameters: Body;
   strict?: boolean | undefined;
-  /** How a Responses caller knows the tool. The other protocols have neither namespaces nor free text as input. */
-  declared?: { name: string; namespace: string | undefined; freeText: boolean };
+  deferred?: boolean | undefined;
+  /** How a Responses caller knows the tool. The other protocols have only functions, and no namespaces. */
+  declared?: { type: "function" | "custom" | "tool_search"; name: string; namespace?: string | undefined };
 }
 
 export type Format =

@@ -3,8 +3,16 @@ import { parseJson } from "./fields.ts";
 
 const Reasoning = z.object({
   type: z.literal("reasoning"),
-  /** The block, item or field that the provider sent it in. It goes back in that form, or not at all. */
-  form: z.enum(["thinking", "redacted_thinking", "item", "reasoning_content", "reasoning", "thought_signature"]),
+  /** The block, item, part or field that the provider sent it in. It goes back in that form, or not at all. */
+  form: z.enum([
+    "thinking",
+    "redacted_thinking",
+    "item",
+    "part",
+    "reasoning_content",
+    "reasoning",
+    "thought_signature",
+  ]),
   text: z.string(),
   signature: z.string().optional(),
   /** Of the Responses item, or of the call that a thought signature belongs to. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Draft } from "../draft.ts";
-import { count, fromProvider, malformed, parseJson, reported } from "../fields.ts";
+import { count, fromProvider, JsonObject, malformed, parseJson, reported } from "../fields.ts";
 import type { Stop } from "../neutral.ts";
 import type { Body } from "../translation.ts";
 
@@ -9,13 +9,26 @@ const text = z.string().nullish();
 const CallPiece = z.object({
   index: z.number().nullish(),
   id: text,
-  function: z.object({ name: text, arguments: text }).nullish(),
+  function: z
+    .object({
+      name: text,
+      arguments: z.union([text, JsonObject.transform((input) => JSON.stringify(input))]).optional(),
+    })
+    .nullish(),
   extra_content: z.object({ google: z.object({ thought_signature: text }).nullish() }).nullish(),
 });
 
+/** Mistral's reasoning models answer in parts. */
+const Parts = z.array(
+  z.union([
+    z.object({ type: z.literal("text"), text: z.string() }),
+    z.object({ type: z.literal("thinking"), thinking: z.array(z.object({ text: z.string() })) }),
+  ]),
+);
+
 /** A whole message has the fields of a delta. */
 const Delta = z.object({
-  content: text,
+  content: z.union([z.string(), Parts]).nullish(),
   refusal: text,
   reasoning_content: text,
   reasoning: text,
@@ -77,7 +90,8 @@ class Reader {
     if (!delta) return;
     const form = delta.reasoning_content ? "reasoning_content" : "reasoning";
     this.#draft.think(form, delta[form]);
-    this.#draft.say(delta.content);
+    if (Array.isArray(delta.content)) this.#readParts(delta.content);
+    else this.#draft.say(delta.content);
     this.#draft.say(delta.refusal);
     if (delta.refusal) this.#refused = true;
     delta.tool_calls?.forEach((piece, place) => {
@@ -94,7 +108,14 @@ class Reader {
     this.#draft.end(this.#stop && this.#refused ? "refusal" : this.#stop);
   }
 
-  /** Some servers send every call at index 0, so a new id starts a new call. */
+  #readParts(parts: z.infer<typeof Parts>): void {
+    for (const part of parts) {
+      if (part.type === "text") this.#draft.say(part.text);
+      else for (const piece of part.thinking) this.#draft.think("part", piece.text);
+    }
+  }
+
+  /** Some servers send every call at index 0 and others give every call one id, so a change in either starts a call. */
   #gather(piece: z.infer<typeof CallPiece>, index: number): void {
     let call = this.#latestAt.get(index);
     if (!call || (piece.id && piece.id !== call.id)) {

@@ -1,8 +1,10 @@
 import { z } from "zod";
 import { fields, fromCaller, hint, JsonObject, listOf, maybe, only, untranslatable } from "../fields.ts";
 import { type Content, type Message, type Part, type Request, turnsOf } from "../neutral.ts";
+import { offeredTools } from "../offered.ts";
 import { Sealed } from "../reasoning.ts";
 import type { Body } from "../translation.ts";
+import { Change, Choice, Definition, Reference } from "./tools.ts";
 
 const asText = (text: string): Content => ({ type: "text", text });
 
@@ -36,7 +38,7 @@ const Document = fields({
 const Result = fields({
   type: z.literal("tool_result"),
   tool_use_id: z.string(),
-  content: listOf(z.discriminatedUnion("type", [Text, Image, Document]), asText),
+  content: listOf(z.discriminatedUnion("type", [Text, Image, Document, Reference]), asText),
   is_error: maybe(z.boolean()),
   cache_control: hint,
 }).transform(({ tool_use_id: id, content, is_error }): Part => ({ type: "result", id, content, failed: is_error }));
@@ -57,11 +59,11 @@ const Thinking = z
 // The SDKs add what they parsed to the blocks of an answer, and callers send those back.
 const Said = z.object({ type: z.literal("text"), text: z.string() });
 
-const Texts = listOf(z.discriminatedUnion("type", [Text]), asText);
+const System = listOf(z.discriminatedUnion("type", [Text, Change]), asText);
 
 const AnyMessage = z
   .discriminatedUnion("role", [
-    fields({ role: z.literal("system"), content: Texts }),
+    fields({ role: z.literal("system"), content: System }),
     fields({
       role: z.literal("user"),
       content: listOf(z.discriminatedUnion("type", [Text, Image, Document, Result]), asText),
@@ -73,27 +75,6 @@ const AnyMessage = z
   ])
   .transform(({ role, content }): Message => ({ role, parts: content.flat() }));
 
-const Tool = fields({
-  type: only("custom"),
-  name: z.string(),
-  description: maybe(z.string()),
-  input_schema: JsonObject,
-  strict: maybe(z.boolean()),
-  cache_control: hint,
-  eager_input_streaming: hint,
-}).transform(({ name, description, input_schema, strict }) => ({
-  name,
-  description,
-  parameters: input_schema,
-  strict,
-}));
-
-const serial = { disable_parallel_tool_use: maybe(z.boolean()) };
-const ToolChoice = z.discriminatedUnion("type", [
-  fields({ type: z.enum(["auto", "any", "none"]), ...serial }),
-  fields({ type: z.literal("tool"), name: z.string(), ...serial }),
-]);
-
 const Format = fields({ type: z.literal("json_schema"), schema: JsonObject }).transform((format) => ({
   ...format,
   name: "output",
@@ -102,10 +83,10 @@ const Format = fields({ type: z.literal("json_schema"), schema: JsonObject }).tr
 
 const MessagesRequest = fields({
   model: z.string(),
-  system: Texts,
+  system: System,
   messages: z.array(AnyMessage),
-  tools: maybe(z.array(Tool)),
-  tool_choice: maybe(ToolChoice),
+  tools: maybe(z.array(Definition)),
+  tool_choice: maybe(Choice),
   stream: maybe(z.boolean()),
   max_tokens: maybe(z.number()),
   temperature: maybe(z.number()),
@@ -129,10 +110,11 @@ export function readRequest(body: Body): Request {
   if (messages.at(-1)?.role === "assistant") {
     throw untranslatable(`messages[${messages.length - 1}]`, "the provider cannot continue an answer that you began");
   }
+  const turns = turnsOf([{ role: "system", parts: system }, ...messages]);
   return {
     model: request.model,
-    messages: turnsOf([{ role: "system", parts: system }, ...messages]),
-    tools: request.tools ?? [],
+    messages: turns,
+    tools: offeredTools(request.tools ?? [], turns),
     toolChoice: choice?.type === "tool" ? { name: choice.name } : choice?.type === "any" ? "required" : choice?.type,
     parallelCalls: !choice?.disable_parallel_tool_use,
     stream: request.stream,

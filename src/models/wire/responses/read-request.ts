@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { fields, fromCaller, hint, JsonObject, listOf, maybe, only, untranslatable } from "../fields.ts";
 import { type Content, type Message, type Part, type Request, turnsOf } from "../neutral.ts";
+import { offeredTools, toolChange } from "../offered.ts";
 import { Sealed } from "../reasoning.ts";
 import type { Body } from "../translation.ts";
 import { flatName, Tools } from "./tools.ts";
@@ -45,6 +46,11 @@ const Contents = listOf(z.discriminatedUnion("type", [Text, Image, File]), asInp
 const item = { id: hint, status: hint };
 const message = { type: z.literal("message"), phase: hint, ...item };
 const call = { call_id: z.string(), name: z.string(), namespace: maybe(z.string()), ...item };
+const search = { call_id: z.string(), execution: only("client"), ...item };
+const answered = (id: string, content: Content[]): Message => ({
+  role: "user",
+  parts: [{ type: "result", id, content }],
+});
 const said = (...parts: Part[]): Message => ({ role: "assistant", parts });
 
 const Item = z.discriminatedUnion("type", [
@@ -68,8 +74,18 @@ const Item = z.discriminatedUnion("type", [
     output: Contents,
     name: hint,
     ...item,
-  }).transform(
-    ({ call_id: id, output }): Message => ({ role: "user", parts: [{ type: "result", id, content: output }] }),
+  }).transform(({ call_id, output }) => answered(call_id, output)),
+  fields({ type: z.literal("tool_search_call"), ...search, arguments: JsonObject }).transform((call) =>
+    said({ type: "call", id: call.call_id, name: "tool_search", text: JSON.stringify(call.arguments) }),
+  ),
+  fields({ type: z.literal("tool_search_output"), ...search, tools: Tools }).transform(({ call_id, tools }) =>
+    answered(
+      call_id,
+      tools.map((tool) => toolChange(tool)),
+    ),
+  ),
+  fields({ type: z.literal("additional_tools"), role: hint, tools: Tools, ...item }).transform(
+    ({ tools }): Message => ({ role: "system", parts: tools.map((tool) => toolChange(tool)) }),
   ),
   z
     .object({ type: z.literal("reasoning"), encrypted_content: Sealed })
@@ -130,10 +146,11 @@ export function readRequest(body: Body): Request {
   if (new Set(tools.map(({ name }) => name)).size < tools.length) {
     throw untranslatable("tools", "two tools would have the same name");
   }
+  const turns = turnsOf([{ role: "system", parts: request.instructions }, ...request.input]);
   return {
     model: request.model,
-    messages: turnsOf([{ role: "system", parts: request.instructions }, ...request.input]),
-    tools,
+    messages: turns,
+    tools: offeredTools(tools, turns),
     toolChoice: request.tool_choice,
     parallelCalls: request.parallel_tool_calls,
     stream: request.stream,

@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { fields, JsonObject, malformed, maybe, only, parseJson } from "../fields.ts";
+import { fields, JsonObject, malformed, maybe, parseJson } from "../fields.ts";
 import { NO_PARAMETERS, type Tool } from "../neutral.ts";
 
 /** A custom tool takes free text. Elsewhere it is a function with this one argument. */
 const FREE_TEXT = { type: "object", properties: { input: { type: "string" } }, required: ["input"] };
 const FreeText = z.object({ input: z.string() });
 
-const described = { name: z.string(), description: maybe(z.string()), defer_loading: only(false) };
+const described = { name: z.string(), description: maybe(z.string()), defer_loading: maybe(z.boolean()) };
 
 const Plain = fields({
   type: z.literal("function"),
@@ -27,13 +27,22 @@ const Namespace = fields({
   tools: z.array(z.discriminatedUnion("type", [Plain, Custom])),
 });
 
-export const Tools = z
-  .array(z.discriminatedUnion("type", [Plain, Custom, Namespace]))
-  .transform((tools) =>
-    tools.flatMap((tool) =>
-      tool.type === "namespace" ? tool.tools.map((member) => readTool(member, tool)) : [readTool(tool)],
-    ),
-  );
+/** A search that the caller runs is a function like any other. */
+const Search = fields({
+  type: z.literal("tool_search"),
+  execution: z.literal("client", "only a search that the caller runs can be"),
+  description: maybe(z.string()),
+  parameters: maybe(JsonObject),
+});
+
+export const Tools = z.array(z.discriminatedUnion("type", [Plain, Custom, Namespace, Search])).transform((tools) =>
+  tools.flatMap((tool): Tool[] => {
+    if (tool.type === "namespace") return tool.tools.map((member) => readTool(member, tool));
+    if (tool.type !== "tool_search") return [readTool(tool)];
+    const { type, description, parameters = NO_PARAMETERS } = tool;
+    return [{ name: type, description, parameters, declared: { type, name: type } }];
+  }),
+);
 
 function readTool(tool: z.infer<typeof Plain | typeof Custom>, namespace?: z.infer<typeof Namespace>): Tool {
   const freeText = tool.type === "custom";
@@ -44,7 +53,8 @@ function readTool(tool: z.infer<typeof Plain | typeof Custom>, namespace?: z.inf
     description: [namespace?.description, tool.description, grammar].filter(Boolean).join("\n\n") || undefined,
     parameters: freeText ? FREE_TEXT : (tool.parameters ?? NO_PARAMETERS),
     strict: freeText ? undefined : tool.strict,
-    declared: { name: tool.name, namespace: namespace?.name, freeText },
+    deferred: tool.defer_loading,
+    declared: { type: tool.type, name: tool.name, namespace: namespace?.name },
   };
 }
 

@@ -1,5 +1,6 @@
 import type { StreamWriter } from "../draft.ts";
-import type { Answer, Call, Output, Request, Usage } from "../neutral.ts";
+import { parseJson } from "../fields.ts";
+import type { Answer, Call, Output, Request, Tool, Usage } from "../neutral.ts";
 import { seal } from "../reasoning.ts";
 import type { Body, WireEvent } from "../translation.ts";
 import { freeTextOf } from "./tools.ts";
@@ -54,7 +55,7 @@ export function writeStream(request: Request, answer: Answer, send: (event: Wire
     },
     delta(part, delta) {
       if (part.type !== "call") emit(`${streams[part.type].text}.delta`, { ...place, ...streams[part.type].at, delta });
-      else if (!declared(request, part)?.freeText) emit("function_call_arguments.delta", { ...place, delta });
+      else if (declared(request, part).type === "function") emit("function_call_arguments.delta", { ...place, delta });
     },
     close(part) {
       const item = writeItem(request, part, place.item_id);
@@ -79,8 +80,8 @@ function idOf(answer: Answer, part: Output, index: number): string {
   return `${prefixes[part.type]}_${answer.id}${index}`;
 }
 
-function declared({ tools }: Request, call: Call): Request["tools"][number]["declared"] {
-  return tools.find(({ name }) => name === call.name)?.declared;
+function declared({ tools }: Request, { name }: Call): NonNullable<Tool["declared"]> {
+  return tools.find((tool) => tool.name === name)?.declared ?? { type: "function", name };
 }
 
 function writeItem(request: Request, part: Output, id: string): Body {
@@ -89,9 +90,13 @@ function writeItem(request: Request, part: Output, id: string): Body {
   if (part.type === "reasoning") {
     return { type: "reasoning", id, summary: part.text ? [writePiece(part)] : [], encrypted_content: seal([part]) };
   }
-  const { name = part.name, namespace, freeText } = declared(request, part) ?? {};
+  const { type, name, namespace } = declared(request, part);
   const call = { ...head, call_id: part.id, name, namespace };
-  if (freeText) return { type: "custom_tool_call", ...call, input: part.text && freeTextOf(part.text) };
+  if (type === "custom") return { type: "custom_tool_call", ...call, input: part.text && freeTextOf(part.text) };
+  if (type === "tool_search") {
+    const input = parseJson(part.text) ?? {};
+    return { type: "tool_search_call", ...head, call_id: part.id, execution: "client", arguments: input };
+  }
   return { type: "function_call", ...call, arguments: part.text };
 }
 
