@@ -17,6 +17,7 @@ import type { ApprovalRow } from "../store/schema/approvals.ts";
 import type { JobRow, StepRow } from "../store/schema/jobs.ts";
 import type { EventRow } from "../store/schema/rooms.ts";
 import type { Tx } from "../store/transaction.ts";
+import { Draft } from "./draft.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Result, Words } from "./runner.ts";
 import { approversOf, type Scope } from "./scope.ts";
@@ -24,8 +25,6 @@ import { checkNoCredential, type Speech, spokenBy } from "./speech.ts";
 import { moved } from "./states.ts";
 import type { StoredResult } from "./steps.ts";
 
-const DRAFT_MS = 60;
-const DRAFT_CHARACTERS = 32_000;
 const PROGRESS_CHARACTERS = 500;
 
 /** The job's end is what ends its token; this only lets the row be swept. */
@@ -69,11 +68,11 @@ export class Work {
   /** By step key, from this run and earlier ones. */
   readonly results: Map<string, StoredResult>;
   readonly #parts: JobParts;
-  #draft: string | undefined;
-  #cancelDraft: (() => void) | undefined;
+  readonly #draft: Draft;
 
   constructor(parts: JobParts, facts: Facts) {
     this.#parts = parts;
+    this.#draft = new Draft(parts, facts.job);
     this.job = facts.job;
     this.agent = facts.agent;
     this.room = facts.room;
@@ -122,18 +121,7 @@ export class Work {
 
   /** Shows the answer so far to those who are watching. Nothing is stored. */
   draft(text: string): void {
-    this.#draft = text;
-    this.#cancelDraft ??= this.#parts.core.clock.after(DRAFT_MS, () => {
-      this.#cancelDraft = undefined;
-      const { id, room, thread, agent } = this.job;
-      this.#parts.feed.flash(room, "draft", () => ({
-        job: id,
-        room,
-        thread,
-        agent,
-        text: this.#showable(this.#draft ?? ""),
-      }));
-    });
+    this.#draft.show(text);
   }
 
   /** Posts a few of these per job, each once; the rest are dropped. */
@@ -170,8 +158,7 @@ export class Work {
   }
 
   stopDrafting(): void {
-    this.#cancelDraft?.();
-    this.#cancelDraft = () => {};
+    this.#draft.stop();
   }
 
   /** For the worker: stores how this run ended. */
@@ -222,13 +209,5 @@ export class Work {
     }
     const message = { room: this.room, thread: job.thread, sender, parent, provenance, kind, text, attachments };
     return (await speech.say(tx, { ...message, key: `${job.id}:${key}` })).id;
-  }
-
-  /** Holds back a last word that may be the start of a credential, and everything once there is one. */
-  #showable(text: string): string {
-    const head = text.slice(0, DRAFT_CHARACTERS);
-    let end = head.length;
-    while (end > 0 && /[!-~]/.test(head.charAt(end - 1))) end--;
-    return holdsCredential(head, this.#parts.core.config.current) ? "" : head.slice(0, end);
   }
 }

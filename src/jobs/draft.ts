@@ -1,0 +1,50 @@
+import type { Config } from "../config/schema.ts";
+import type { Core } from "../gate/core.ts";
+import { holdsCredential } from "../gate/credentials.ts";
+import type { Feed } from "../rooms/feed.ts";
+import type { JobRow } from "../store/schema/jobs.ts";
+
+const DRAFT_MS = 60;
+const DRAFT_CHARACTERS = 32_000;
+
+/** One run's answer so far, shown to those who are watching. Nothing is stored. */
+export class Draft {
+  #text = "";
+  #cancel: (() => void) | undefined;
+
+  constructor(
+    private readonly parts: { core: Core; feed: Feed },
+    private readonly job: JobRow,
+  ) {}
+
+  show(text: string): void {
+    const { core, feed } = this.parts;
+    this.#text = text;
+    this.#cancel ??= core.clock.after(DRAFT_MS, () => {
+      this.#cancel = undefined;
+      const { id: job, room, thread, agent } = this.job;
+      feed.flash(room, "draft", () => ({ job, room, thread, agent, text: showable(this.#text, core.config.current) }));
+    });
+  }
+
+  stop(): void {
+    this.#cancel?.();
+    this.#cancel = () => {};
+  }
+}
+
+/** Holds back an end that may be the start of a credential, and everything once there is one. */
+function showable(text: string, config: Config): string {
+  const head = text.slice(0, DRAFT_CHARACTERS);
+  if (holdsCredential(head, config)) return "";
+  let lastWord = head.length;
+  while (lastWord > 0 && /[!-~]/.test(head.charAt(lastWord - 1))) lastWord--;
+  // A configured secret can be more than one word.
+  return head.slice(0, Math.min(lastWord, ...config.secrets.map((secret) => startOfUnfinished(secret, head))));
+}
+
+function startOfUnfinished(secret: string, text: string): number {
+  let start = Math.max(0, text.length - secret.length);
+  while (!secret.startsWith(text.slice(start))) start++;
+  return start;
+}

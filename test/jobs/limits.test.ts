@@ -1,0 +1,130 @@
+import { expect, test } from "vitest";
+import { HOUR, MINUTE } from "../../src/clock.ts";
+import { eventually } from "../fixtures/wardroom.ts";
+import { startTeam } from "./team.ts";
+
+test("J2: a room's queue fills before the server's, and each overflow is a recorded denial", async () => {
+  const { server, ada, room, held, notices } = await startTeam({ limits: { concurrency: 1, roomQueue: 2, queue: 3 } });
+  await room("ops");
+  await ada.ask("plans", "@scribe slow");
+  await held.reached("slow");
+  const say = (room, text) => ada.call("rooms_say", { room, text });
+  await say("plans", "@scribe one");
+  const full = await say("plans", "@scribe @clerk two");
+  expect(full.jobs).toMatchObject([{ agent: "scribe" }]);
+  expect(full.suppressed).toMatchObject([
+    { target: "clerk", reason: expect.stringContaining("limits.roomQueue is 2") },
+  ]);
+  const last = await ada.ask("ops", "@scribe three");
+  expect((await say("ops", "@scribe four")).suppressed[0].reason).toContain("limits.queue is 3");
+  expect((await say("plans", "@scribe five")).suppressed[0].reason).toContain("limits.roomQueue");
+
+  const denied = await ada.jobIn(full.suppressed[0].job, "denied");
+  expect(denied.status).toMatch(/^clerk did not take this job\. This room's queue is full .* Ask again/);
+  expect(await notices(denied.id)).toEqual([denied.status]);
+  expect(await server.sql("select job from audit where capability = 'job' and outcome = 'denied'")).toHaveLength(3);
+
+  held.release("slow");
+  await ada.reply(last);
+  await ada.reply(await ada.ask("plans", "@scribe six"));
+});
+
+test("J2: a server runs no more jobs at once than its concurrency, and a waiting job takes no place", async () => {
+  const { ada, ben, cy, held, asked } = await startTeam({ limits: { concurrency: 2 } });
+  const waiting = await ada.ask("plans", "@clerk send");
+  await ada.jobIn(waiting, "waiting");
+  await Promise.all([ada.ask("plans", "@scribe slow1"), ben.ask("plans", "@scribe slow2")]);
+  await Promise.all([held.reached("slow1"), held.reached("slow2")]);
+  const third = await cy.ask("plans", "@scribe third");
+  await ada.call("approvals_decide", { id: (await ada.approvals())[0].id, decision: "approve" });
+  for (const id of [third, waiting])
+    expect((await cy.call("jobs_get", { id })).status).toBe("Queued for a free worker.");
+  expect(asked).not.toContain("third");
+  held.release("slow1");
+  await Promise.all([cy.reply(third), ada.reply(waiting)]);
+});
+
+test("J2: a model that never stops calling tools is stopped at the cap on steps", async () => {
+  const look = [["files_look", {}]];
+  const plays = { loop: Array(50).fill(look), short: [look, look] };
+  const { server, ada, provider, tools } = await startTeam({ plays, limits: { stepsPerJob: 5 } });
+  const { id, status } = await ada.jobIn(await ada.ask("plans", "@scribe loop"), "failed");
+  expect(status).toContain("its limit of 5 steps (limits.stepsPerJob)");
+  expect([provider.requests.length, tools.calls.length]).toEqual([3, 2]);
+  expect(await server.sql(`select 1 from audit where job = '${id}' and outcome = 'denied'`)).not.toEqual([]);
+  await ada.reply(await ada.ask("plans", "@scribe short"));
+});
+
+test("J2: past the cap on controls a job opens no more approvals, and its model is told why", async () => {
+  const plays = { many: [[1, 2, 3].map((n) => ["files_send", { n }])] };
+  const { ada, provider, tools } = await startTeam({ plays, limits: { controlsPerJob: 2 } });
+  const job = await ada.ask("plans", "@scribe many");
+  await ada.jobIn(job, "waiting");
+  for (const { id } of await ada.approvals(2)) await ada.call("approvals_decide", { id, decision: "approve" });
+  await ada.reply(job);
+  expect(tools.calls.map(({ input }) => input.n).sort()).toEqual([1, 2]);
+  expect(provider.requests.at(-1).messages.at(-1).content).toContain("limits.controlsPerJob");
+});
+
+test("J2: a job is stopped at its run time, which does not count the wait for a person", async () => {
+  const { server, ada, held } = await startTeam({ limits: { runSeconds: 60 } });
+  const [patient, slow] = [await ada.ask("plans", "@clerk send"), await ada.ask("plans", "@scribe slow")];
+  await Promise.all([ada.jobIn(patient, "waiting"), held.reached("slow")]);
+  server.clock.advance(2 * MINUTE);
+  expect((await ada.jobIn(slow, "failed")).status).toBe(
+    `scribe could not finish. It ran past its limit of 60 s (limits.runSeconds). To try again, mention it again or retry job ${slow}.`,
+  );
+  await eventually(() => expect(held.cut).toEqual(["slow"]));
+  await ada.call("approvals_decide", { id: (await ada.approvals())[0].id, decision: "approve" });
+  await ada.reply(patient);
+});
+
+test("R3: a flood of mentions is bounded per sender and per room, and the sender is told", async () => {
+  const { server, ada, ben } = await startTeam({ limits: { jobsPerMinutePerSender: 2, jobsPerMinutePerRoom: 3 } });
+  const say = (person) => person.call("rooms_say", { room: "plans", text: "@scribe @clerk hello" });
+  expect((await say(ada)).jobs).toHaveLength(2);
+  const flood = await say(ada);
+  expect(flood.jobs).toEqual([]);
+  expect(flood.suppressed[0].reason).toContain("ada may start 2 jobs a minute");
+  expect(await say(ben)).toMatchObject({
+    jobs: [{ agent: "scribe" }],
+    suppressed: [{ target: "clerk", reason: expect.stringContaining("a room may start 3 jobs a minute") }],
+  });
+  server.clock.advance(MINUTE);
+  expect((await say(ada)).jobs).toHaveLength(2);
+});
+
+const rally = { ping: ["@clerk pong"], pong: ["@scribe ping"] };
+const suppression = (person) =>
+  eventually(async () => {
+    const notice = (await person.read("plans")).find(({ kind }) => kind === "suppressed");
+    return notice.text;
+  });
+
+test("R3, A3: two agents that mention each other stop at the hop limit, and the receipt has the tree and its total", async () => {
+  const { ada, asked } = await startTeam({ plays: rally });
+  const id = await ada.ask("plans", "@scribe ping");
+  expect(await suppression(ada)).toBe("scribe was not asked: agents may hand work on only 3 times (limits.hops).");
+  expect(asked).toEqual(["ping", "pong", "ping", "pong"]);
+
+  const node = (agent, jobs, children) => ({
+    ...{ agent, asker: "ada", state: "done", tokens: { input: 100, output: 10 }, costUsd: 0.00045, children },
+    total: { tokens: { input: 100 * jobs, output: 10 * jobs }, costUsd: (45 * jobs) / 1e5, accuracy: "exact" },
+  });
+  expect(await ada.call("jobs_receipt", { id })).toMatchObject(
+    node("scribe", 4, [node("clerk", 3, [node("scribe", 2, [node("clerk", 1, [])])])]),
+  );
+});
+
+test("R3: one agent may mention another only so often in an hour, over all its jobs", async () => {
+  const { server, ada, asked } = await startTeam({
+    plays: { ping: ["@clerk fine"] },
+    limits: { agentMentionsPerHour: 1 },
+  });
+  const ping = async () => ada.reply(await ada.ask("plans", "@scribe ping"));
+  expect((await ping()).jobs).toHaveLength(1);
+  expect((await ping()).suppressed[0].reason).toContain("scribe may mention it 1 times an hour");
+  await eventually(() => expect(asked).toContain("fine"));
+  server.clock.advance(HOUR);
+  expect((await ping()).jobs).toHaveLength(1);
+});
