@@ -23,6 +23,9 @@ export function leaseFence({ generation }: JobRow): Fence {
 /** A job's token works from its start to its end, whichever worker has it. */
 export const tokenFence: Fence = ({ state }) => state === "running" || state === "waiting";
 
+/** For stopping what a job began outside. */
+export const endedFence: Fence = ({ state }) => isFinal(state);
+
 export class LostJob extends WardroomError {
   constructor() {
     super("CONFLICT", "This job is over, or another worker has it.");

@@ -19,8 +19,9 @@ import type { EventRow } from "../store/schema/rooms.ts";
 import type { Tx } from "../store/transaction.ts";
 import { Draft } from "./draft.ts";
 import type { Ledger } from "./ledger.ts";
+import { jobById } from "./rows.ts";
 import type { Result, Words } from "./runner.ts";
-import { approversOf, type Scope } from "./scope.ts";
+import { approversOf, endedFence, Scope } from "./scope.ts";
 import { checkNoCredential, type Speech, spokenBy } from "./speech.ts";
 import { moved } from "./states.ts";
 import type { StoredResult } from "./steps.ts";
@@ -90,6 +91,12 @@ export class Work {
     return this.job.memo === null ? undefined : JSON.parse(this.job.memo);
   }
 
+  /** The caller for stopping what this run began outside, when the job ended before that could be remembered. */
+  get afterTheEnd(): Caller {
+    const { asker, ceiling } = this.caller.job;
+    return { ...this.caller, job: new Scope(this.#parts, this.job, asker, ceiling, endedFence) };
+  }
+
   /** Stores ids, never content. `undefined` says that nothing is left running outside. Throws LostJob past the fence. */
   async remember(tx: Tx, memo: unknown): Promise<void> {
     const job = await this.caller.job.held(tx);
@@ -155,6 +162,14 @@ export class Work {
     await this.#parts.core.store.write(async (tx) =>
       this.#parts.ledger.notify(tx, await this.caller.job.held(tx), `outage:${key}`, text, { kind: "outage" }),
     );
+  }
+
+  /** Ends the wait that this run concluded with, when what it left running has news. */
+  wake(): Promise<void> {
+    return this.#parts.core.store.write(async (tx) => {
+      const job = await jobById(tx, this.job.id);
+      if (job?.generation === this.job.generation) await this.#parts.ledger.wake(tx, job);
+    });
   }
 
   stopDrafting(): void {

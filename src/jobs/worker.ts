@@ -5,7 +5,7 @@ import type { JobRow } from "../store/schema/jobs.ts";
 import type { Tx } from "../store/transaction.ts";
 import { dueJobs, expireAllLeases, jobById, nextDueAt, setLease, updateJob } from "./rows.ts";
 import { failure, type Runners, runJob } from "./run.ts";
-import { LostJob, leaseFence, Scope } from "./scope.ts";
+import { endedFence, LostJob, leaseFence, Scope } from "./scope.ts";
 import { isFinal } from "./states.ts";
 import type { JobParts } from "./work.ts";
 
@@ -147,7 +147,7 @@ export class Worker {
         admin: false,
         groups: [],
       };
-      const scope = new Scope(this.#parts, job, asker, job.ceiling, () => true);
+      const scope = new Scope(this.#parts, job, asker, job.ceiling, endedFence);
       await (await this.#runners[kind]()).abandon?.(job, JSON.parse(job.memo ?? "null"), {
         principal,
         via: "job",
