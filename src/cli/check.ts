@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
-import { type Commands, command, type Place, print } from "./command.ts";
+import type { ModelConfig } from "../config/models.ts";
+import { type Commands, command, type Place, print, printTable } from "./command.ts";
 import { noConfig } from "./operator.ts";
 
 export const checkCommands: Commands = (program, host) => {
@@ -8,5 +9,14 @@ export const checkCommands: Commands = (program, host) => {
     const { models, tools, agents } = await (await host()).checkConfig(file);
     const count = (things: object): number => Object.keys(things).length;
     print(`${file} is valid. Models: ${count(models)}. Tool servers: ${count(tools)}. Agents: ${count(agents)}.`);
+    const remote = Object.entries(models).filter(([, { provider }]) => provider !== "scripted");
+    if (remote.length === 0) return;
+    print("");
+    printTable([["MODEL", "PROVIDER", "CEILING", "REGION", "RETENTION", "TRAINING"], ...remote.map(termsRow)]);
   });
 };
+
+function termsRow([name, { provider, ceiling, terms = {} }]: [string, ModelConfig]): string[] {
+  const training = terms.training === undefined ? undefined : terms.training ? "yes" : "no";
+  return [name, provider, ceiling, ...[terms.region, terms.retention, training].map((term) => term ?? "not stated")];
+}

@@ -25,6 +25,7 @@ export const Budgets = z
       .strictObject({ tokens: Tokens.describe("Input and output tokens."), usd: Dollars.describe("US dollars.") })
       .optional()
       .describe("The cap of each job, which its child jobs share."),
+    noticeRoom: z.string().optional().describe("A room that gets every notice about budgets and spending."),
     unusualRate: z
       .strictObject({
         times: z.number().min(1).default(5).describe("A day is unusual at this many times the last week's average."),

@@ -66,6 +66,10 @@ export const Model = z
       .array(z.string())
       .default([])
       .describe("Patterns for the tools that the provider may run itself, such as web_search*. No budget bounds them."),
+    costlyFields: z
+      .array(z.string())
+      .default([])
+      .describe("Request fields to accept although they raise the cost past the price, such as service_tier."),
     storedData: z
       .boolean()
       .default(false)
@@ -98,8 +102,12 @@ export const Models = z
   .default({})
   .describe("Models, by the name that callers use. A name may be a pattern, such as claude-*.");
 
-/** An exact name wins over a pattern. */
+/** The key under which a model stands. An exact name wins over a pattern. */
+export function modelKey(models: Record<string, ModelConfig>, name: string): string | undefined {
+  return Object.hasOwn(models, name) ? name : Object.keys(models).find((pattern) => matches(pattern, name));
+}
+
 export function modelNamed(models: Record<string, ModelConfig>, name: string): ModelConfig | undefined {
-  if (Object.hasOwn(models, name)) return models[name];
-  return Object.entries(models).find(([pattern]) => matches(pattern, name))?.[1];
+  const key = modelKey(models, name);
+  return key === undefined ? undefined : models[key];
 }

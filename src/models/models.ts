@@ -1,104 +1,42 @@
-import { createParser } from "eventsource-parser";
-import type { ConfigCheck } from "../config/load.ts";
-import { modelNamed } from "../config/models.ts";
-import { WardroomError } from "../errors.ts";
 import type { Capability } from "../gate/capability.ts";
 import type { Core } from "../gate/core.ts";
-import { columns, query } from "../store/query.ts";
-import type { UsageRow } from "../store/schema/usage.ts";
 import type { Chat } from "./chat.ts";
-import { playScript } from "./scripts.ts";
-import { TurnBuilder } from "./turn.ts";
+import { Ledger } from "./ledger.ts";
+import { type ModelCall, Relay } from "./relay.ts";
+import { usageCapabilities } from "./reports.ts";
+import { turnSink } from "./turn.ts";
+import { startUpkeep } from "./upkeep.ts";
 
-const insert = query((db, $: Pick<UsageRow, "at" | "model" | "job" | "root" | "input" | "output" | "cost">) =>
-  db.insertInto("usage").values({
-    ...columns($, "at", "model", "job", "root", "input", "output", "cost"),
-    person: "",
-    groups: "",
-    agent: "",
-    room: "",
-    state: "exact",
-  }),
-);
+export { checkModels } from "./check.ts";
 
 export interface Models {
   capabilities: Capability[];
+  /** A call in any protocol, as the model API makes it. */
+  call<T>(call: ModelCall<T>): Promise<T>;
+  /** The same call, for Wardroom's own agents. */
   chat: Chat;
   /** Only when this process serves. */
   start(): Promise<void>;
   close(): Promise<void>;
 }
 
-/** Runs on every load of the configuration, and in `wardroom check`. */
-export const checkModels: ConfigCheck = () => [];
-
 export function createModels(core: Core): Models {
+  const ledger = new Ledger(core);
+  const relay = new Relay(core, ledger);
+  let stopUpkeep = (): void => {};
   return {
-    capabilities: [],
-    chat(caller, request, { step, signal, onText }) {
-      const model = modelNamed(core.config.current.models, request.model);
-      const body = JSON.stringify({
-        ...request,
-        model: model?.model ?? request.model,
-        tools: request.tools?.length ? request.tools : undefined,
-        stream: true,
-        stream_options: { include_usage: true },
-      });
-      let usage = { prompt_tokens: 0, completion_tokens: 0 };
-      return core.gate.perform(caller, {
-        kind: "model",
-        name: request.model,
-        input: body,
-        once: false,
-        step,
-        async run() {
-          const builder = new TurnBuilder();
-          if (model?.provider === "scripted") {
-            builder.add({ choices: [{ message: playScript(request) }] });
-            return builder.turn();
-          }
-          const onEvent = ({ data }: { data: string }): void => {
-            if (data === "[DONE]") return;
-            const chunk = JSON.parse(data);
-            usage = chunk.usage ?? usage;
-            builder.add(chunk);
-            onText(builder.text);
-          };
-          try {
-            const headers = {
-              "content-type": "application/json",
-              ...(model?.apiKey && { authorization: `Bearer ${model.apiKey}` }),
-            };
-            const response = await fetch(`${model?.baseUrl}/chat/completions`, {
-              method: "POST",
-              body,
-              signal,
-              headers,
-            });
-            if (!response.ok || !response.body) throw new Error(`HTTP ${response.status}`);
-            const parser = createParser({ onEvent });
-            for await (const text of response.body.pipeThrough(new TextDecoderStream())) parser.feed(text);
-          } catch (cause) {
-            throw new WardroomError("UNAVAILABLE", `The model ${request.model} is unavailable.`, { cause });
-          }
-          return builder.turn();
-        },
-        async after(tx) {
-          const { prompt_tokens: input, completion_tokens: output } = usage;
-          const cost = Math.round((input * (model?.price?.input ?? 0) + output * (model?.price?.output ?? 0)) * 1000);
-          await tx.run(insert, {
-            at: tx.now,
-            model: request.model,
-            job: caller.job?.id ?? null,
-            root: caller.job?.root ?? null,
-            input,
-            output,
-            cost,
-          });
-        },
-      });
+    capabilities: usageCapabilities(core),
+    call: (call) => relay.call(call),
+    chat(caller, { model, messages, tools }, { step, signal, onText }) {
+      const body = { model, messages, stream: true, ...(tools?.length && { tools }) };
+      return relay.call({ caller, operation: "chat", body, dialect: {}, sink: turnSink(onText), signal, step });
     },
-    async start() {},
-    async close() {},
+    async start() {
+      stopUpkeep = await startUpkeep(core, ledger);
+    },
+    close() {
+      stopUpkeep();
+      return relay.close();
+    },
   };
 }

@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+import type { Sink } from "./answer.ts";
 import type { AssistantMessage, ToolCall, Turn } from "./chat.ts";
 import type { Body } from "./wire/translation.ts";
 
@@ -13,10 +15,27 @@ interface Delta extends Body {
   tool_calls?: CallDelta[] | null;
 }
 
-type Choice = { delta?: Delta; message?: Delta; finish_reason?: string | null };
+type Choice = { delta?: Delta; finish_reason?: string | null };
 
-/** Gathers Chat Completions chunks, or one whole answer, into a turn. */
-export class TurnBuilder {
+/** Gathers a Chat Completions stream into a turn. */
+export function turnSink(onText: (text: string) => void): Sink<Turn> {
+  let builder = new TurnBuilder();
+  return {
+    write(events) {
+      const before = builder.text;
+      for (const { data, json } of events) if (data !== "[DONE]") builder.add(json ?? JSON.parse(data));
+      if (builder.text !== before) onText(builder.text);
+      return true;
+    },
+    reset() {
+      builder = new TurnBuilder();
+      return true;
+    },
+    result: () => builder.turn(),
+  };
+}
+
+class TurnBuilder {
   text = "";
   #finish: string | undefined;
   readonly #calls: ToolCall[] = [];
@@ -27,11 +46,9 @@ export class TurnBuilder {
   add(chunk: Body): void {
     const choice = (chunk.choices as Choice[] | undefined)?.[0];
     this.#finish = choice?.finish_reason || this.#finish;
-    const { role: _, content, refusal, tool_calls, annotations: __, ...extra } = choice?.delta ?? choice?.message ?? {};
+    const { role: _, content, refusal, tool_calls, annotations: __, ...extra } = choice?.delta ?? {};
     this.text += Array.isArray(content) ? content.map(({ text }) => text ?? "").join("") : content || refusal || "";
-    for (const [position, call] of (tool_calls ?? []).entries()) {
-      this.#addCall(choice?.delta ? call : { ...call, index: position });
-    }
+    for (const call of tool_calls ?? []) this.#addCall(call);
     for (const [key, value] of Object.entries(extra)) {
       const before = this.#extra[key];
       if (typeof before === "string" && typeof value === "string") this.#extra[key] = before + value;
@@ -42,8 +59,9 @@ export class TurnBuilder {
 
   turn(): Turn {
     const ids = new Set<string>();
-    for (const [index, call] of this.#calls.entries()) {
-      if (!call.id || ids.has(call.id)) call.id = `call_${index}_${ids.size}`;
+    for (const call of this.#calls) {
+      // Nine letters and digits are the one form that every provider takes back.
+      if (!call.id || ids.has(call.id)) call.id = randomUUID().slice(-9);
       call.function.arguments ||= "{}";
       ids.add(call.id);
     }

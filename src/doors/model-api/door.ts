@@ -1,3 +1,124 @@
+import type { Socket } from "node:net";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { asWardroomError, WardroomError } from "../../errors.ts";
+import type { Caller } from "../../gate/caller.ts";
+import { asInput } from "../../gate/input.ts";
+import type { Ask } from "../../models/plan.ts";
+import type { Operation } from "../../models/providers.ts";
+import { noSuchModel, targetFor } from "../../models/relay.ts";
+import { bearerOf } from "../authenticate.ts";
 import type { Door } from "../door.ts";
+import { failureOf } from "../failure.ts";
+import { errorBody, errorEvents, isFinal } from "./errors.ts";
+import { eventText, responseSink } from "./stream.ts";
 
-export const modelDoor: Door = () => {};
+const LARGEST_REQUEST = 32 * 2 ** 20;
+
+const routes: Record<string, Operation> = {
+  "/v1/chat/completions": "chat",
+  "/v1/responses": "responses",
+  "/v1/messages": "messages",
+  "/v1/messages/count_tokens": "count",
+  "/v1/embeddings": "embeddings",
+};
+
+export const modelDoor: Door = (app, { core: { config, log }, auth, models }) => {
+  const callerOf = (request: FastifyRequest): Caller => request.getDecorator<Caller>("caller");
+  const report = (error: WardroomError): void => {
+    if (error.cause) log[error.code === "INTERNAL" ? "error" : "warn"]({ err: error.cause }, error.message);
+  };
+
+  // Before the body is read, so that a stranger cannot make the server hold one.
+  app.decorateRequest("caller", null);
+  app.addHook("onRequest", async (request) => {
+    const { headers } = request;
+    request.setDecorator("caller", await auth.model(bearerOf(headers) ?? (headers["x-api-key"] as string | undefined)));
+  });
+
+  app.setErrorHandler((thrown, request, reply) => {
+    const error = failureOf(thrown, reply, log);
+    if (error.code !== "INTERNAL") report(error);
+    if (isFinal(error)) reply.header("x-should-retry", "false");
+    const operation =
+      routes[request.routeOptions.url ?? ""] ?? (request.headers["anthropic-version"] ? "messages" : "chat");
+    reply.send(errorBody(operation, error, config.current));
+  });
+
+  async function answer(operation: Operation, request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const { raw } = reply;
+    const { "anthropic-version": version, "anthropic-beta": beta } = request.headers as Record<string, string>;
+    try {
+      const whole = await models.call({
+        operation,
+        caller: callerOf(request),
+        body: bodyOf(operation, request.body),
+        dialect: { version, beta },
+        sink: responseSink(raw),
+        signal: hangUpOf(request.socket),
+      });
+      reply.hijack();
+      if (whole) raw.writeHead(200, { "content-type": "application/json", "content-length": Buffer.byteLength(whole) });
+      raw.end(whole);
+    } catch (thrown) {
+      if (!raw.headersSent) throw thrown;
+      reply.hijack();
+      const error = asWardroomError(thrown);
+      report(error);
+      if (raw.writableNeedDrain) raw.destroy();
+      else raw.end(eventText(errorEvents(operation, errorBody(operation, error, config.current))));
+    }
+  }
+
+  for (const [path, operation] of Object.entries(routes)) {
+    app.post(path, { bodyLimit: LARGEST_REQUEST }, (request, reply) => answer(operation, request, reply));
+  }
+
+  app.get("/v1/models", (request) => {
+    const names = Object.keys(config.current.models).filter((it) => targetFor(callerOf(request), it, config.current));
+    const data = names.map(showModel);
+    return { object: "list", data, has_more: false, first_id: names[0] ?? null, last_id: names.at(-1) ?? null };
+  });
+  app.get<{ Params: { "*": string } }>("/v1/models/*", (request) => {
+    const name = request.params["*"];
+    if (!targetFor(callerOf(request), name, config.current)) throw noSuchModel(name);
+    return showModel(name);
+  });
+  app.all("/v1/*", () => {
+    throw new WardroomError(
+      "NOT_FOUND",
+      `There is no such route. The model API has ${Object.keys(routes).join(", ")}.`,
+    );
+  });
+};
+
+/** The rest is the provider's to judge. */
+function bodyOf(operation: Operation, raw: unknown): Ask["body"] {
+  const body = asInput(raw);
+  if (typeof body.model !== "string") throw new WardroomError("INVALID_INPUT", "model must be the name of a model.");
+  if (operation !== "responses" && operation !== "embeddings" && !Array.isArray(body.messages)) {
+    throw new WardroomError("INVALID_INPUT", "messages must be a list of messages.");
+  }
+  return body as Ask["body"];
+}
+
+/** With the fields of both OpenAI's list and Anthropic's. */
+function showModel(id: string): object {
+  const created = { created: 0, created_at: "1970-01-01T00:00:00Z" };
+  return { id, object: "model", type: "model", display_name: id, owned_by: "wardroom", ...created };
+}
+
+const hangUps = new WeakMap<Socket, AbortSignal>();
+
+/** One signal for a connection: making one for each request is a cost that shows. */
+function hangUpOf(socket: Socket): AbortSignal {
+  const known = hangUps.get(socket);
+  if (known) return known;
+  const controller = new AbortController();
+  const hangUp = (): void => controller.abort(HUNG_UP);
+  if (socket.destroyed) hangUp();
+  else socket.once("close", hangUp);
+  hangUps.set(socket, controller.signal);
+  return controller.signal;
+}
+
+const HUNG_UP = new WardroomError("UNAVAILABLE", "The caller hung up.");

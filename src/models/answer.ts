@@ -1,0 +1,187 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { StringDecoder } from "node:string_decoder";
+import { createParser, type EventSourceParser } from "eventsource-parser";
+import { WardroomError } from "../errors.ts";
+import { ProviderFailure, refusalOf, saidIn } from "./failures.ts";
+import { Meter } from "./meter.ts";
+import type { Ask, Plan } from "./plan.ts";
+import { asBase64, chunksOf } from "./reshape.ts";
+import type { Receiver } from "./upstream.ts";
+import type { Body, WireEvent } from "./wire/translation.ts";
+
+/** An event in the caller's protocol. `json` is its data, where that was parsed anyway. */
+export interface AnswerEvent extends WireEvent {
+  json?: Body;
+}
+
+/** Where an answer goes. */
+export interface Sink<T> {
+  /** No events is a sign of life. Answers false when it is full, and then calls `resume` once it has room. */
+  write(events: AnswerEvent[], resume: () => void): boolean;
+  /** Forgets what it was given, so that the call can be made again. Answers false when it is too late for that. */
+  reset(): boolean;
+  /** `whole` is the answer to a call that is not streamed. */
+  result(whole: Buffer | string | undefined): T;
+}
+
+const DONE: WireEvent = { data: "[DONE]" };
+/** The list that makes a body an answer. */
+const lists = { chat: "choices", responses: "output", messages: "content", embeddings: "data" } as const;
+
+/** One provider's answer, on its way to the caller. */
+export class Answer implements Receiver {
+  readonly meter: Meter;
+  /** Whether the provider may charge for the request. */
+  billable = false;
+  status = 0;
+  #headers: IncomingHttpHeaders = {};
+  readonly #chunks: Buffer[] = [];
+  #stream: { parser: EventSourceParser; decoder: StringDecoder } | undefined;
+  #pending: AnswerEvent[] = [];
+  #events = 0;
+  #ended = false;
+
+  constructor(
+    private readonly ask: Ask,
+    private readonly plan: Plan,
+    private readonly sink: Sink<unknown>,
+  ) {
+    this.meter = new Meter(plan.spoken, plan.demand.choices);
+  }
+
+  sent(): void {
+    this.billable = true;
+  }
+
+  start(status: number, headers: IncomingHttpHeaders): void {
+    this.status = status;
+    this.#headers = headers;
+    const type = String(headers["content-type"]);
+    // A proxy that gave up waiting says nothing about the model behind it.
+    this.billable = status === 200 ? !type.startsWith("text/html") : status < 200 || status === 504 || status === 524;
+    if (status === 200 && this.plan.stream && type.startsWith("text/event-stream")) {
+      this.#stream = { parser: createParser({ onEvent: (event) => this.#event(event) }), decoder: new StringDecoder() };
+    }
+  }
+
+  data(chunk: Buffer, resume: () => void): "more" | "wait" | "done" {
+    if (!this.#stream) {
+      this.#chunks.push(chunk);
+      return "more";
+    }
+    let room: boolean;
+    try {
+      this.#stream.parser.feed(this.#stream.decoder.write(chunk));
+    } catch (error) {
+      throw this.#unreadable(error);
+    } finally {
+      room = this.#flush(resume);
+    }
+    return this.#ended ? "done" : room ? "more" : "wait";
+  }
+
+  /** Answers the whole body, unless the caller gets a stream. Throws unless the answer came to its end. */
+  end(now: number): Buffer | string | undefined {
+    try {
+      if (!this.#stream) return this.#whole(now);
+      // A last event needs no blank line after it, but half an event is no event.
+      if (this.meter.finished) this.#stream.parser.feed("\n\n");
+      if (!this.#ended && this.plan.spoken === "chat") this.#event(DONE);
+      if (!this.#ended) throw this.#cut();
+      this.#flush();
+      return undefined;
+    } catch (error) {
+      throw this.#unreadable(error);
+    }
+  }
+
+  #whole(now: number): Buffer | string | undefined {
+    const { ask, plan } = this;
+    const { spoken, translation, target } = plan;
+    const bytes = this.#chunks.length === 1 ? (this.#chunks[0] as Buffer) : Buffer.concat(this.#chunks);
+    const body = objectIn(bytes.toString());
+    if (this.status !== 200) throw refusalOf(target.name, this.status, this.#headers, saidIn(body), now);
+    if (!body) {
+      const what = this.billable ? "something that is not JSON" : "a web page";
+      throw new ProviderFailure(target.name, `answered with ${what}. An admin must check the model's baseUrl`);
+    }
+    if (spoken === "count" || ask.operation === "count") return bytes;
+    this.meter.whole(body);
+    if (!Array.isArray(body[lists[spoken]])) {
+      this.billable = Boolean(body.usage);
+      throw new ProviderFailure(target.name, "answered with an error, or not as a model does", { said: saidIn(body) });
+    }
+    if (spoken === "embeddings" && ask.body.encoding_format === "base64") return asBase64(body) ?? bytes;
+    if (!plan.stream) return translation ? JSON.stringify(translation.response(body)) : bytes;
+
+    if (spoken === "chat") for (const event of chunksOf(body)) this.#forward(event);
+    else if (translation && ask.operation === "chat") this.#pending = chunksOf(translation.response(body));
+    else throw new ProviderFailure(target.name, "did not stream its answer");
+    this.#flush();
+    return undefined;
+  }
+
+  #event({ event, data }: WireEvent): void {
+    if (this.#ended) return;
+    const { spoken, target } = this.plan;
+    if (data === DONE.data) {
+      if (!this.meter.finished) throw this.#cut();
+      this.#ended = true;
+      this.#forward(DONE);
+      return;
+    }
+    const json = JSON.parse(data) as Body;
+    const error = this.meter.event(json);
+    if (error) {
+      if (this.#events === 0 && !this.meter.finished) this.billable = false;
+      throw new ProviderFailure(target.name, "reported an error during its answer", {
+        passing: true,
+        said: saidIn(error),
+      });
+    }
+    this.#events++;
+    this.#ended = spoken === "responses" ? this.meter.finished : json.type === "message_stop";
+    this.#forward({ event, data, json });
+  }
+
+  #forward(event: AnswerEvent): void {
+    const { translation } = this.plan;
+    if (translation) this.#pending.push(...translation.event(event));
+    // We always ask for usage. A caller that did not would trip over a chunk with no choices.
+    else if (!isUsageChunk(event.json) || (this.ask.body.stream_options as Body | undefined)?.include_usage) {
+      this.#pending.push(event);
+    }
+  }
+
+  #flush(resume = (): void => {}): boolean {
+    const events = this.#pending;
+    this.#pending = [];
+    return this.sink.write(events, resume);
+  }
+
+  #cut(): ProviderFailure {
+    return new ProviderFailure(this.plan.target.name, "ended its stream before the answer was whole", {
+      passing: true,
+    });
+  }
+
+  #unreadable(cause: unknown): WardroomError {
+    if (cause instanceof WardroomError) return cause;
+    // A parser's message quotes the answer, which the log must not hold.
+    const name = new Error((cause as Error).name);
+    return new ProviderFailure(this.plan.target.name, "sent an answer that cannot be read", { cause: name });
+  }
+}
+
+function isUsageChunk(json: Body | undefined): boolean {
+  return Boolean(json?.usage) && (json?.choices as unknown[] | undefined)?.length === 0;
+}
+
+function objectIn(text: string): Body | undefined {
+  try {
+    const value = JSON.parse(text);
+    return typeof value === "object" && value !== null ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

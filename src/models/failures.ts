@@ -1,0 +1,89 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { SECOND } from "../clock.ts";
+import { type ErrorCode, WardroomError } from "../errors.ts";
+import type { Body } from "./wire/translation.ts";
+
+/** The provider's own words. They may reach an API caller once redacted, and never a room. */
+export interface Said {
+  message: string;
+  code?: string | undefined;
+  param?: string | undefined;
+}
+
+interface Traits {
+  code?: ErrorCode;
+  /** The same request may succeed a moment later. */
+  passing?: boolean;
+  retryAfterMs?: number | undefined;
+  said?: Said | undefined;
+  cause?: unknown;
+}
+
+export class ProviderFailure extends WardroomError {
+  readonly passing: boolean;
+  readonly said: Said | undefined;
+
+  constructor(model: string, what: string, { code = "UNAVAILABLE", passing, said, retryAfterMs, cause }: Traits = {}) {
+    super(code, `The provider of the model ${model} ${what}.`, {
+      cause: cause ?? new Error(said?.message ?? what),
+      ...(retryAfterMs !== undefined && { retryAfterMs }),
+    });
+    this.passing = passing ?? false;
+    this.said = said;
+  }
+}
+
+const LONGEST_QUOTE = 2000;
+const TOO_LONG = /context.{0,10}(length|size|window)|prompt is too long|too many tokens/i;
+
+/** Providers put their error under `error`, at the top, or in a list. */
+export function saidIn(body: unknown): Said | undefined {
+  const top = (Array.isArray(body) ? body[0] : body) as Body | undefined;
+  const error = top?.error ?? top;
+  const { message, detail, code, param } = (typeof error === "object" ? (error ?? {}) : { message: error }) as Body;
+  const text = message ?? detail;
+  if (!text) return undefined;
+  const words = typeof text === "string" ? text : JSON.stringify(text);
+  return {
+    // Cut at a word, since half a key would get past redaction.
+    message: words.length > LONGEST_QUOTE ? words.slice(0, Math.max(words.lastIndexOf(" ", LONGEST_QUOTE), 0)) : words,
+    code: typeof code === "string" ? code : undefined,
+    param: typeof param === "string" ? param : undefined,
+  };
+}
+
+/** For any status but 200. */
+export function refusalOf(
+  model: string,
+  status: number,
+  headers: IncomingHttpHeaders,
+  said: Said | undefined,
+  now: number,
+): ProviderFailure {
+  const http = `(HTTP ${status})`;
+  // What a provider says of a key often quotes part of it.
+  if (status === 401 || status === 403)
+    return new ProviderFailure(model, `refused Wardroom's key ${http}. An admin must check the model's apiKey`);
+  if (status < 400) return new ProviderFailure(model, `gave no answer ${http}. An admin must check its baseUrl`);
+  if (status === 402 || said?.code === "insufficient_quota")
+    return new ProviderFailure(model, `says that the account has no credit left ${http}`, { said });
+  if (status === 404) {
+    const what = `does not know that model or route ${http}. An admin must check its model and baseUrl`;
+    return new ProviderFailure(model, what, { code: "NOT_FOUND", said });
+  }
+  if (status >= 500 || status === 408 || status === 409 || status === 429) {
+    const what = `${status === 429 ? "is limiting Wardroom's calls" : "is failing"} ${http}. Try again later`;
+    const passing = headers["x-should-retry"] !== "false";
+    return new ProviderFailure(model, what, { passing, said, retryAfterMs: retryAfter(headers, now) });
+  }
+  const why = TOO_LONG.test(said?.message ?? "") ? "as too long for the model's context" : "as invalid";
+  return new ProviderFailure(model, `refused the request ${why} ${http}`, {
+    code: status === 413 ? "TOO_LARGE" : "INVALID_INPUT",
+    said,
+  });
+}
+
+function retryAfter(headers: IncomingHttpHeaders, now: number): number | undefined {
+  const text = headers["retry-after"] ?? "none";
+  return [Number(headers["retry-after-ms"]), Number(text) * SECOND, Date.parse(text) - now].find((ms) => ms >= 0);
+}

@@ -1,0 +1,163 @@
+import { SECOND } from "../clock.ts";
+import { WardroomError } from "../errors.ts";
+import type { Caller } from "../gate/caller.ts";
+import type { Core } from "../gate/core.ts";
+import { query } from "../store/query.ts";
+import type { SpendingRow, UsageRow } from "../store/schema/usage.ts";
+import type { Collector, Tx } from "../store/transaction.ts";
+import {
+  attributionOf,
+  dayOf,
+  describeAmount,
+  describeLimit,
+  describeReset,
+  firstDay,
+  type Limit,
+  limitsOf,
+  scopesOf,
+  spendingSince,
+  useOf,
+} from "./budgets.ts";
+import { addTo, changeOf, type Entry, post } from "./entries.ts";
+import { Notices } from "./notices.ts";
+import type { Plan } from "./plan.ts";
+
+export interface Charge {
+  input: number;
+  output: number;
+  cost: number | null;
+  estimated: boolean;
+}
+
+export interface Hold {
+  /** Its id is known once the reservation is committed. */
+  row: UsageRow;
+  scopes: string[];
+  /** The output cap that fits every budget. */
+  cap: number;
+  budgeted: boolean;
+}
+
+/** One scope as one commit sees it: what is stored, and what earlier units of the same commit have added. */
+interface Account {
+  rows: SpendingRow[];
+  loaded: boolean;
+}
+
+const ofTree = query((db, $: { root: string }) =>
+  db.selectFrom("usage").select(["state", "input", "output", "cost"]).where("root", "=", $.root),
+);
+
+/** Reserves before a call and settles after it. Commits are serial across servers, so a check holds until its commit. */
+export class Ledger {
+  /** The reservations of this server's calls under way. */
+  readonly live = new Set<Hold>();
+  readonly #books = new WeakMap<Tx, Map<string, Account>>();
+  readonly #notices: Notices;
+  readonly #post: Collector<Entry>;
+
+  constructor(private readonly core: Core) {
+    this.#notices = new Notices(core);
+    this.#post = async (tx, entries) => this.#notices.review(tx, await post(tx, entries));
+  }
+
+  /** Lowers the output cap to what fits. Throws BUDGET_EXCEEDED when nothing does. */
+  async reserve(tx: Tx, caller: Caller, { demand, target, pricing }: Plan): Promise<Hold> {
+    const config = this.core.config.current;
+    const { input, choices, rates, leastOutput } = demand;
+    const { job } = caller;
+    const whose = attributionOf(caller);
+    const scopes = scopesOf(whose);
+    let cap = demand.output;
+    let budgeted = false;
+
+    for (const scope of job ? [...scopes, `job:${job.root}`] : scopes) {
+      for (const limit of limitsOf(scope, config)) {
+        budgeted = true;
+        const each = limit.unit === "tokens" ? { input: 1, output: 1 } : rates;
+        if (!each) {
+          const message = `The model ${target.name} has no price, so the ${describeLimit(limit)} cannot count it. An admin must give it a price.`;
+          throw new WardroomError("DENIED", message);
+        }
+        const account = this.#account(tx, scope);
+        if (!account.loaded) await load(tx, scope, account);
+        const { spent, held } = useOf(limit, account.rows, tx.now);
+        const left = Math.max(limit.amount - spent - held, 0);
+        const least = Math.ceil(input * each.input + leastOutput * choices * each.output);
+        if (least > left) {
+          if (least > limit.amount - spent) this.#notices.refused(limit, spent, whose.room);
+          throw exceeded(limit, { left, held, least }, tx.now);
+        }
+        if (each.output > 0) cap = Math.min(cap, Math.floor((left - input * each.input) / (each.output * choices)));
+      }
+    }
+
+    const output = cap * choices;
+    const row: UsageRow = {
+      id: 0,
+      at: tx.now,
+      model: target.name,
+      ...whose,
+      job: job?.id ?? null,
+      root: job?.root ?? null,
+      state: "held",
+      input,
+      output,
+      cost: rates ? Math.round(input * rates.input + output * rates.output) : null,
+      prices: pricing?.version ?? null,
+      heldUntil: tx.now + config.limits.leaseSeconds * SECOND,
+    };
+    const hold = { row, scopes, cap, budgeted };
+    this.#enter(tx, { kind: "reserve", row, scopes });
+    return hold;
+  }
+
+  /** With no charge, the call cost nothing and leaves no record but its audit. */
+  settle(tx: Tx, { row, scopes }: Hold, charge: Charge | undefined): void {
+    this.#enter(tx, { kind: "settle", row, scopes, charge });
+  }
+
+  /** Charges the whole of a reservation whose server is gone. If that server does settle it later, its figures win. */
+  forfeit(tx: Tx, row: UsageRow): void {
+    const charge = { input: row.input, output: row.output, cost: row.cost, estimated: true };
+    tx.defer(this.#post, { kind: "forfeit", row, scopes: scopesOf(row), charge });
+  }
+
+  #enter(tx: Tx, entry: Entry): void {
+    tx.defer(this.#post, entry);
+    const { root, at } = entry.row;
+    const change = changeOf(entry);
+    for (const scope of root ? [...entry.scopes, `job:${root}`] : entry.scopes) {
+      addTo(this.#account(tx, scope).rows, scope, dayOf(at), change);
+    }
+  }
+
+  #account(tx: Tx, scope: string): Account {
+    const book = this.#books.get(tx) ?? new Map<string, Account>();
+    const account = book.get(scope) ?? { rows: [], loaded: false };
+    this.#books.set(tx, book.set(scope, account));
+    return account;
+  }
+}
+
+async function load(tx: Tx, scope: string, account: Account): Promise<void> {
+  if (scope.startsWith("job:")) {
+    for (const { state, input, output, cost } of await tx.all(ofTree, { root: scope.slice("job:".length) })) {
+      const [tokens, billionths, held] = [input + output, cost ?? 0, state === "held"];
+      addTo(account.rows, scope, 0, {
+        tokens: held ? 0 : tokens,
+        cost: held ? 0 : billionths,
+        heldTokens: held ? tokens : 0,
+        heldCost: held ? billionths : 0,
+      });
+    }
+  } else account.rows.push(...(await spendingSince(tx, scope, firstDay("month", tx.now))));
+  account.loaded = true;
+}
+
+function exceeded(limit: Limit, amounts: Record<"left" | "held" | "least", number>, now: number): WardroomError {
+  const show = (amount: number): string => describeAmount(limit.unit, amount);
+  const held = amounts.held > 0 ? ` Calls under way hold ${show(amounts.held)} of it until they end.` : "";
+  const message = `The ${describeLimit(limit)} has ${show(amounts.left)} left, and this call must reserve ${show(amounts.least)}.${held} ${describeReset(limit, now)}`;
+  return new WardroomError("BUDGET_EXCEEDED", message);
+}

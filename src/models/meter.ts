@@ -1,0 +1,113 @@
+import type { Tokens } from "./prices.ts";
+import type { Operation } from "./providers.ts";
+import type { Body } from "./wire/translation.ts";
+
+interface Choice {
+  delta?: unknown;
+  finish_reason?: string | null;
+}
+
+/** Reads a provider's answer for its usage, and for whether it came to its end. */
+export class Meter {
+  /** The model has said all that it will. */
+  finished = false;
+  /** Bytes of what the model said. A token is at least one. */
+  saidBytes = 0;
+  /** The usage came with the end of the answer or after it, so it is no running count. */
+  #final = false;
+  #usage: Body = {};
+
+  constructor(
+    private readonly spoken: Operation,
+    private choices: number,
+  ) {}
+
+  whole(answer: Body): void {
+    this.finished = true;
+    this.#take(answer.usage);
+    if (this.spoken !== "embeddings") this.saidBytes = bytesIn(answer.choices ?? answer.output ?? answer.content);
+  }
+
+  /** Answers the error that the event reports, if any. */
+  event(event: Body): unknown {
+    if (event.error || event.type === "error") return event;
+    if (this.spoken === "chat") {
+      for (const choice of (event.choices ?? []) as Choice[]) {
+        this.saidBytes += bytesIn(choice.delta);
+        if (choice.finish_reason === "error") return choice;
+        if (choice.finish_reason && --this.choices <= 0) this.finished = true;
+      }
+      this.#take(event.usage);
+      return undefined;
+    }
+    this.saidBytes += bytesIn(event.delta);
+    if (this.spoken === "messages") {
+      this.finished ||= event.type === "message_delta" && Boolean((event.delta as Body | undefined)?.stop_reason);
+      this.#take(event.usage ?? (event.message as Body | undefined)?.usage);
+      return undefined;
+    }
+    const failed = event.type === "response.failed";
+    if (failed || event.type === "response.completed" || event.type === "response.incomplete") {
+      this.finished = true;
+      this.#take((event.response as Body | undefined)?.usage);
+    }
+    return failed ? (event.response ?? event) : undefined;
+  }
+
+  /** What the provider reported. Unless `exact`, only the input is to be trusted. */
+  reported(): { tokens: Tokens; exact: boolean } | undefined {
+    const usage = this.#usage;
+    const tokens = this.spoken === "messages" ? anthropicTokens(usage) : openAiTokens(usage);
+    // Some servers fill in zeros for what they did not count.
+    if (tokens.input === 0) return undefined;
+    const counted =
+      this.spoken === "embeddings" || tokens.output > 0 || (usage.completion_tokens ?? usage.output_tokens) === 0;
+    return { tokens, exact: this.#final && counted };
+  }
+
+  /** Counts are running totals: a later one replaces an earlier. */
+  #take(usage: unknown): void {
+    if (!usage || typeof usage !== "object") return;
+    for (const [key, value] of Object.entries(usage)) if (value !== null) this.#usage[key] = value;
+    this.#final = this.finished;
+  }
+}
+
+function openAiTokens(usage: Body): Tokens {
+  const input = count(usage.prompt_tokens ?? usage.input_tokens);
+  const details = (usage.prompt_tokens_details ?? usage.input_tokens_details ?? {}) as Body;
+  const cachedInput = Math.min(count(details.cached_tokens), input);
+  const cacheWrite = Math.min(count(details.cache_write_tokens), input - cachedInput);
+  // Gemini counts its reasoning in the total alone.
+  const output = Math.max(count(usage.completion_tokens ?? usage.output_tokens), count(usage.total_tokens) - input);
+  return { input, cachedInput, cacheWrite, cacheWriteHour: 0, output };
+}
+
+/** Anthropic's input leaves out the cache, and its totals leave out compactions. */
+function anthropicTokens(usage: Body): Tokens {
+  const iterations = Array.isArray(usage.iterations) ? (usage.iterations as (Body | null)[]) : [];
+  const parts = [usage, ...iterations.filter((part) => part?.type === "compaction")] as Body[];
+  const sum = (pick: (part: Body) => unknown): number => parts.reduce((total, part) => total + count(pick(part)), 0);
+  const cachedInput = sum((part) => part.cache_read_input_tokens);
+  const cacheWrite = sum((part) => part.cache_creation_input_tokens);
+  const hourly = sum((part) => (part.cache_creation as Body | undefined)?.ephemeral_1h_input_tokens);
+  return {
+    input: sum((part) => part.input_tokens) + cachedInput + cacheWrite,
+    cachedInput,
+    cacheWrite,
+    cacheWriteHour: Math.min(hourly, cacheWrite),
+    output: sum((part) => part.output_tokens),
+  };
+}
+
+/** A number that no model could have used is no count, and must not reach the ledger. */
+function count(value: unknown): number {
+  return typeof value === "number" && value > 0 && value < 1e9 ? Math.ceil(value) : 0;
+}
+
+function bytesIn(value: unknown): number {
+  if (typeof value === "string") return Buffer.byteLength(value);
+  let bytes = 0;
+  if (typeof value === "object") for (const key in value) bytes += bytesIn((value as Body)[key]);
+  return bytes;
+}

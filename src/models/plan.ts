@@ -1,0 +1,136 @@
+import { WardroomError } from "../errors.ts";
+import { type Pricing, pricingOf } from "./prices.ts";
+import { capFieldOf, type Dialect, type Operation, type Route, route, spokenBy, type Target } from "./providers.ts";
+import { screen } from "./screen.ts";
+import type { Body, Protocol, Translation } from "./wire/translation.ts";
+
+/** What a caller asks, in its own protocol. */
+export interface Ask {
+  operation: Operation;
+  body: Body & { model: string };
+  dialect: Dialect;
+}
+
+/** The most that a call can use, but for its output cap, which a budget may lower. */
+export interface Demand {
+  input: number;
+  /** How many times the output cap may be used. */
+  choices: number;
+  /** The output cap that the call wants, and the lowest with which it can run. */
+  output: number;
+  leastOutput: number;
+  /** In billionths of a dollar for a token, at the dearest rate that can apply. */
+  rates: { input: number; output: number } | undefined;
+}
+
+/** One request to one provider. */
+export interface Plan extends Route {
+  target: Target;
+  spoken: Operation;
+  stream: boolean;
+  translation: Translation | undefined;
+  pricing: Pricing | undefined;
+  demand: Demand;
+  /** The request, without its output cap. */
+  json: string;
+  /** The request to send. `budgeted` says that the cap must be kept even if the caller set none. */
+  withCap(cap: number, budgeted: boolean): string;
+}
+
+/** A token is at least one byte. These cover what chat templates and tool prompts add to the bytes. */
+const TEMPLATE_TOKENS = 128;
+const TOOL_PROMPT_TOKENS = 512;
+const CONTEXT_TOKENS = 200_000;
+/** The lowest that the Responses API and Anthropic's thinking accept. */
+const LEAST_OUTPUT = 16;
+const LEAST_THINKING = 1024;
+const MOST_CHOICES = 128;
+const MOST_OUTPUT = 10_000_000;
+
+const capFields = ["max_output_tokens", "max_completion_tokens", "max_tokens"];
+
+/** Throws INVALID_INPUT for a request that this model cannot or may not be sent. */
+export async function planOf(ask: Ask, target: Target, inJob: boolean, now: number): Promise<Plan> {
+  const { model } = target;
+  const spoken = spokenBy(target, ask.operation);
+  const generates = ask.operation !== "embeddings" && ask.operation !== "count";
+  if (typeof (ask.body.stream ?? false) !== "boolean") throw invalid("stream must be true or false.");
+  const translation =
+    generates && spoken !== ask.operation
+      ? (await import("./wire/translate.ts")).translate(ask.operation as Protocol, spoken as Protocol, ask.body)
+      : undefined;
+  const body = { ...(translation?.request ?? ask.body) };
+  const media = screen(target, body, inJob);
+  const pricing = await pricingOf(model, target.upstream, now);
+  if (spoken === "chat") body.messages = (body.messages as (Body | null)[]).map(withoutSignature);
+
+  let asked: number | undefined;
+  for (const field of capFields) {
+    asked ??= whole(body, field, MOST_OUTPUT);
+    if (field in body) body[field] = undefined;
+  }
+  const thinking = generates ? (body.thinking as Body | undefined) : undefined;
+  const thinkingTokens = thinking ? whole(thinking, "budget_tokens", MOST_OUTPUT) : undefined;
+  if (thinkingTokens) body.thinking = undefined;
+  if (spoken === "responses" && !model.storedData) body.store = false;
+  const where = route(target, spoken, body, spoken === ask.operation ? ask.dialect : {});
+  const json = JSON.stringify(body);
+
+  const free = model.provider === "scripted" || ask.operation === "count";
+  const overhead = generates ? TEMPLATE_TOKENS + (body.tools ? TOOL_PROMPT_TOKENS : 0) : 0;
+  const visible = Buffer.byteLength(json) - media.imageBytes + media.images * model.imageTokens + overhead;
+  const context = model.contextTokens ?? pricing?.contextTokens ?? CONTEXT_TOKENS;
+  const input = free ? 0 : media.opaque ? context : visible;
+  const wanted = asked ?? model.defaultOutputTokens + (thinkingTokens ?? 0);
+  const output = generates && !free ? Math.min(wanted, model.maxOutputTokens ?? wanted) : 0;
+  const rates = pricing?.rates(input);
+  const hourly = rates && spoken === "messages" && json.includes('"1h"') ? rates.cacheWriteHour : 0;
+
+  return {
+    ...where,
+    target,
+    spoken,
+    translation,
+    pricing,
+    json,
+    stream: generates && body.stream === true,
+    demand: {
+      input,
+      output,
+      choices: whole(body, "n", MOST_CHOICES) ?? 1,
+      leastOutput: Math.min(output, thinkingTokens ? LEAST_THINKING + 1 : LEAST_OUTPUT),
+      rates: rates && {
+        input: Math.max(rates.input, rates.cachedInput, rates.cacheWrite, hourly) * 1000,
+        output: rates.output * 1000,
+      },
+    },
+    // Appended as text, because the cap is known only inside the commit, and a request can be megabytes long.
+    withCap(cap, budgeted) {
+      const capped = output > 0 && (budgeted || asked || model.maxOutputTokens || spoken === "messages");
+      let tail = capped ? `,"${capFieldOf(model, spoken)}":${cap}` : "";
+      if (thinkingTokens) {
+        const fitting = Math.max(Math.min(thinkingTokens, Math.floor(cap / 2)), LEAST_THINKING);
+        const budget_tokens = cap < wanted && thinkingTokens >= cap ? fitting : thinkingTokens;
+        tail += `,"thinking":${JSON.stringify({ ...thinking, budget_tokens })}`;
+      }
+      return tail ? `${json.slice(0, -1)}${tail}}` : json;
+    },
+  };
+}
+
+/** A translation's own field, which a conversation still holds when it moves to a Chat Completions provider. */
+function withoutSignature(message: Body | null): Body | null {
+  if (!message?.reasoning_signature) return message;
+  return { ...message, reasoning_signature: undefined, reasoning_content: undefined };
+}
+
+function whole(body: Body, field: string, most: number): number | undefined {
+  const value = body[field] ?? undefined;
+  if (value === undefined || (typeof value === "number" && Number.isInteger(value) && value >= 1 && value <= most))
+    return value;
+  throw invalid(`${field} must be a whole number from 1 to ${most}.`);
+}
+
+function invalid(message: string): WardroomError {
+  return new WardroomError("INVALID_INPUT", message);
+}

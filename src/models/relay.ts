@@ -1,0 +1,187 @@
+import { SECOND, sleep } from "../clock.ts";
+import { type ModelConfig, modelKey } from "../config/models.ts";
+import type { Config } from "../config/schema.ts";
+import { asWardroomError, WardroomError } from "../errors.ts";
+import { type Caller, ceilingOf } from "../gate/caller.ts";
+import type { Core } from "../gate/core.ts";
+import { mayUseModel } from "../gate/policy.ts";
+import { admits, lowest } from "../gate/provenance.ts";
+import { Answer, type Sink } from "./answer.ts";
+import { chargeOf } from "./charge.ts";
+import { ProviderFailure } from "./failures.ts";
+import { GoogleTokens } from "./google.ts";
+import type { Charge, Hold, Ledger } from "./ledger.ts";
+import { localAnswer } from "./local.ts";
+import { type Ask, type Plan, planOf } from "./plan.ts";
+import type { Target } from "./providers.ts";
+import { Upstream } from "./upstream.ts";
+
+export interface ModelCall<T> extends Ask {
+  caller: Caller;
+  sink: Sink<T>;
+  signal: AbortSignal;
+  /** In a job: the key under which the sink's result is stored. */
+  step?: string;
+}
+
+const FIRST_BACKOFF_MS = 250;
+/** A provider that asks for a longer wait is left for the fallbacks, or for the caller to try again. */
+const LONGEST_WAIT_MS = 60 * SECOND;
+/** What may fill a pattern. The name goes into addresses and reports. */
+const MODEL_NAME = /^\w[\w.:@/+[\]-]{0,127}$/;
+
+/** Nothing for a model that does not exist, or that the caller may not use. */
+export function targetFor(caller: Caller, name: string, config: Config): Target | undefined {
+  return mayUseModel(caller, name, config) ? targetOf(name, config) : undefined;
+}
+
+export function noSuchModel(name: string): WardroomError {
+  const message = `There is no model named "${name.slice(0, 128)}" that you may use. GET /v1/models lists them.`;
+  return new WardroomError("CAPABILITY_NOT_FOUND", message);
+}
+
+function targetOf(name: string, { models }: Config): Target | undefined {
+  const key = modelKey(models, name);
+  if (key === undefined || (key.includes("*") && !MODEL_NAME.test(name))) return undefined;
+  const model = models[key] as ModelConfig;
+  return { name, key, model, upstream: model.model ?? name };
+}
+
+/** The one path to a model. Each request to a provider is an effect of its own, with its own reservation. */
+export class Relay {
+  readonly #upstream: Upstream;
+  readonly #google: GoogleTokens;
+  readonly #running = new Set<Promise<unknown>>();
+
+  constructor(
+    private readonly core: Core,
+    private readonly ledger: Ledger,
+  ) {
+    this.#upstream = new Upstream(core.clock);
+    this.#google = new GoogleTokens(core.clock);
+  }
+
+  async call<T>(call: ModelCall<T>): Promise<T> {
+    const { caller, body } = call;
+    const config = this.core.config.current;
+    const named = targetFor(caller, body.model, config);
+    if (!named) return this.#refuse(call, modelKey(config.models, body.model) ?? "unknown", noSuchModel(body.model));
+    const level = caller.job?.provenance.level ?? "public";
+    if (!admits(named.model.ceiling, level)) {
+      const message = `This job has read ${level} data, which is above the ceiling of the model ${named.name}.`;
+      return this.#refuse(call, named.key, new WardroomError("DENIED", message));
+    }
+    try {
+      return await this.#withRetries(call, named);
+    } catch (error) {
+      // Another model's vectors are not comparable with this one's.
+      if (!isOutage(error) || call.operation === "embeddings" || call.operation === "count") throw error;
+      const held = caller.job?.ceiling ?? lowest(ceilingOf(caller, config), named.model.ceiling);
+      for (const name of named.model.fallbacks) {
+        const fallback = targetOf(name, config);
+        if (!fallback || !admits(fallback.model.ceiling, held)) continue;
+        if (!call.sink.reset()) break;
+        this.core.log.warn({ err: error.cause }, `${error.message} Trying ${name}.`);
+        try {
+          return await this.#withRetries(call, fallback);
+        } catch (next) {
+          if (!(next instanceof ProviderFailure) && asWardroomError(next).code !== "INVALID_INPUT") throw next;
+        }
+      }
+      throw error;
+    }
+  }
+
+  /** Ends the requests that are under way, and waits until what they cost is on its way to the store. */
+  async close(): Promise<void> {
+    await this.#upstream.close();
+    await Promise.allSettled(this.#running);
+  }
+
+  async #withRetries<T>(call: ModelCall<T>, target: Target): Promise<T> {
+    const { clock } = this.core;
+    for (let retry = 0; ; retry++) {
+      call.signal.throwIfAborted();
+      let plan: Plan;
+      try {
+        plan = await planOf(call, target, call.caller.job !== undefined, clock.now());
+      } catch (error) {
+        return this.#refuse(call, target.key, error);
+      }
+      const attempt = this.#attempt(call, plan);
+      this.#running.add(attempt);
+      let wait: number;
+      try {
+        return await attempt;
+      } catch (error) {
+        if (!(error instanceof ProviderFailure) || !error.passing || retry >= target.model.retries) throw error;
+        wait = error.retryAfterMs ?? FIRST_BACKOFF_MS * 2 ** retry * (1 - Math.random() / 2);
+        if (wait > LONGEST_WAIT_MS || !call.sink.reset()) throw error;
+      } finally {
+        this.#running.delete(attempt);
+      }
+      await sleep(clock, wait, call.signal);
+    }
+  }
+
+  #attempt<T>(call: ModelCall<T>, plan: Plan): Promise<T> {
+    const { clock, gate } = this.core;
+    const { ledger } = this;
+    let hold: Hold | undefined;
+    let charge: Charge | undefined;
+    return gate.perform(call.caller, {
+      kind: "model",
+      name: plan.target.key,
+      input: plan.json,
+      once: false,
+      step: call.step,
+      async before(tx) {
+        if (call.operation !== "count") hold = await ledger.reserve(tx, call.caller, plan);
+      },
+      run: async () => {
+        const answer = new Answer(call, plan, call.sink);
+        const began = clock.now();
+        if (hold) ledger.live.add(hold);
+        try {
+          await this.#send(call, plan, plan.withCap(hold?.cap ?? 0, hold?.budgeted ?? false), answer);
+          return call.sink.result(answer.end(clock.now()));
+        } finally {
+          if (hold) ledger.live.delete(hold);
+          charge = chargeOf(plan, answer, hold?.cap ?? 0, clock.now() - began);
+        }
+      },
+      after: (tx) => hold && ledger.settle(tx, hold, charge),
+    });
+  }
+
+  async #send(call: ModelCall<unknown>, plan: Plan, body: string, answer: Answer): Promise<void> {
+    const { name, model } = plan.target;
+    const local = localAnswer(call, plan, this.core.clock.now());
+    if (local) {
+      answer.start(200, {});
+      answer.data(Buffer.from(JSON.stringify(local)), () => {});
+      return;
+    }
+    if (model.provider === "vertex") {
+      const token = await this.#google.of(model).catch((cause) => {
+        const what = "gave Wardroom no access token. An admin must check the model's serviceAccount";
+        throw new ProviderFailure(name, what, { passing: true, cause });
+      });
+      plan.headers.authorization = `Bearer ${token}`;
+    }
+    await this.#upstream.send(plan, body, answer, call.signal);
+    if (answer.status === 401) this.#google.forget(model);
+  }
+
+  /** Through the gate, so that the refusal is audited and counts against the caller's rate. */
+  #refuse({ caller, body, step }: ModelCall<unknown>, name: string, error: unknown): Promise<never> {
+    const refuse = (): Promise<never> => Promise.reject(error);
+    const action = { kind: "model", name, input: body.model, once: false, step } as const;
+    return this.core.gate.perform(caller, { ...action, before: refuse, run: refuse });
+  }
+}
+
+/** The provider's fault, or its configuration's, and not the request's. */
+function isOutage(error: unknown): error is ProviderFailure {
+  return error instanceof ProviderFailure && (error.code === "UNAVAILABLE" || error.code === "NOT_FOUND");
+}

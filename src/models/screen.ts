@@ -1,0 +1,125 @@
+import { matches } from "../config/fields.ts";
+import { WardroomError } from "../errors.ts";
+import type { Target } from "./providers.ts";
+import type { Body } from "./wire/translation.ts";
+
+/** What a request holds whose tokens its length does not show. */
+export interface Media {
+  images: number;
+  /** Of inline images, which count as images and not as text. */
+  imageBytes: number;
+  /** A document, or data at the provider: it may fill the whole context. */
+  opaque: boolean;
+}
+
+/** The caller runs these itself. Any other type is the provider's to run, including those that do not exist yet. */
+const CALLER_TOOL =
+  /^(function|custom|namespace|local_shell|apply_patch|computer|computer_use_preview|(bash|computer|text_editor|memory|wait|(browser|computer)_toolset)_\d{8})$/;
+
+const always = (): boolean => true;
+const compacts = (value: unknown): boolean => JSON.stringify(value).includes('"compact');
+
+const toolFields = ["web_search_options", "mcp_servers", "plugins", "data_sources", "search_parameters"];
+const storedFields = ["previous_response_id", "conversation", "prompt", "container", "thread", "store"];
+
+/** Fields that pick a dearer rate or another model, or get round the output cap. Each tests for the values that do. */
+const costlyFields: Record<string, (value: unknown) => boolean> = {
+  service_tier: (tier) => !["auto", "default", "flex", "standard_only"].includes(tier as string),
+  speed: (speed) => speed !== "standard",
+  inference_geo: (geo) => geo !== "global",
+  modalities: (kinds) => JSON.stringify(kinds) !== '["text"]',
+  context_management: compacts,
+  ...Object.fromEntries(
+    ["compaction", "prediction", "models", "fallbacks", "best_of", "n_predict", "n_cmpl", "extra_body"].map((field) => [
+      field,
+      always,
+    ]),
+  ),
+};
+
+/** Some servers match keys in any case, and would obey `Max_Tokens`. */
+const GUARDED = /^(model|n|stream|stream_options|tools|messages|input|max_(completion_|output_)?tokens)$/iu;
+
+/** Refuses what would let a call's cost escape its bound, or reach another caller's data. */
+export function screen({ name, model }: Target, body: Body, inJob: boolean): Media {
+  const media: Media = { images: 0, imageBytes: 0, opaque: false };
+  const refuse = (what: string, remedy: string): never => {
+    throw new WardroomError("INVALID_INPUT", `The model ${name} does not accept ${what}. ${remedy}.`);
+  };
+  const stored = (what: string): void => {
+    if (!model.storedData)
+      refuse(`${what}, as callers share one provider account`, "Send the content itself, or set storedData for it");
+    media.opaque ||= what !== "store";
+  };
+  const providerTool = (type: string): void => {
+    if (!model.providerTools.some((pattern) => matches(pattern, type)))
+      refuse(`the provider-side tool ${type.slice(0, 64)}`, "Leave it out, or add it to the model's providerTools");
+  };
+  const address = (url: unknown): void => {
+    if (typeof url !== "string" || url.startsWith("data:")) return;
+    if (inJob || !model.inputUrls || !url.startsWith("https://"))
+      refuse("this address as input, which the provider would fetch", "Send the content itself");
+  };
+  const image = (inline: unknown): void => {
+    media.images++;
+    if (typeof inline === "string") media.imageBytes += inline.length;
+  };
+
+  function tools(list: unknown): void {
+    for (const tool of objectsIn(list)) {
+      const type = String(tool.type ?? "custom");
+      const local =
+        (type === "tool_search" && tool.execution === "client") ||
+        (type === "shell" && (tool.environment as Body | undefined)?.type === "local");
+      if (!local && !CALLER_TOOL.test(type)) providerTool(type);
+      tools(tool.tools);
+    }
+  }
+
+  /** Goes by keys, since not every server needs a part to name its type. A tool call's own input is not visited. */
+  function parts(list: unknown): void {
+    for (const part of objectsIn(list)) {
+      const source = part.source as Body | undefined;
+      if (part.file_id || source?.file_id) stored("a file id");
+      if (part.type === "item_reference" || (part.id && !part.type && !part.role)) stored("an item reference");
+      if ((part.audio as Body | undefined)?.id) stored("an audio id");
+      if (part.image_url) {
+        address(urlIn(part.image_url));
+        image(urlIn(part.image_url));
+      }
+      address(source?.url);
+      if (part.type === "image") image(source?.data);
+      else if (source?.url || source?.type === "base64") media.opaque = true;
+      for (const file of [part.file_url, part.document_url, part.video_url, part.audio_url]) {
+        address(urlIn(file));
+        media.opaque ||= Boolean(file);
+      }
+      media.opaque ||= Boolean(part.file_data || part.input_audio || part.type === "compaction");
+      if (part.tools) tools(part.tools);
+      for (const inner of [part.content, part.output, part.file, source?.content]) if (inner) parts(inner);
+    }
+  }
+
+  for (const key in body) {
+    const value = body[key];
+    if (value === undefined || value === null || value === false) continue;
+    if (GUARDED.test(key) && !/^[a-z_]+$/.test(key)) refuse(`the field ${key}`, "Write it in lower case");
+    if (key === "background") refuse("background, as its usage would never arrive", "Wait for the answer instead");
+    if (Array.isArray(value) && value.length === 0) continue;
+    if (toolFields.includes(key)) providerTool(key);
+    if (storedFields.includes(key)) stored(key);
+    if (Object.hasOwn(costlyFields, key) && costlyFields[key]?.(value) && !model.costlyFields.includes(key))
+      refuse(`this ${key}, whose cost has no known bound`, "Leave it out, or add it to the model's costlyFields");
+  }
+  tools(body.tools);
+  for (const list of [body.messages, body.input, body.system]) parts(list);
+  return media;
+}
+
+function urlIn(value: unknown): unknown {
+  return typeof value === "object" ? (value as Body | null)?.url : value;
+}
+
+function objectsIn(value: unknown): Body[] {
+  return (Array.isArray(value) ? value : [value]).filter((item) => typeof item === "object" && item !== null);
+}

@@ -1,0 +1,142 @@
+import type { IncomingHttpHeaders } from "node:http";
+import type { Dispatcher, Pool } from "undici";
+import { type Clock, SECOND } from "../clock.ts";
+import { WardroomError } from "../errors.ts";
+import { ProviderFailure } from "./failures.ts";
+import type { Plan } from "./plan.ts";
+
+/** Takes one answer. Whatever it throws ends the request. */
+export interface Receiver {
+  /** From here on, the provider may have the request. */
+  sent(): void;
+  start(status: number, headers: IncomingHttpHeaders): void;
+  /** `wait` holds the rest back until `resume` is called. `done` needs no more of it. */
+  data(chunk: Buffer, resume: () => void): "more" | "wait" | "done";
+}
+
+const LARGEST_ANSWER = 128 * 2 ** 20;
+/** A provider bills an answer that is not streamed even if nobody waits for it, so its usage is worth a short wait. */
+const LINGER_MS = 5 * SECOND;
+
+/** The connections to providers. Redirects are never followed. */
+export class Upstream {
+  readonly #pools = new Map<string, Pool>();
+  #closed = false;
+
+  constructor(private readonly clock: Clock) {}
+
+  async send(plan: Plan, body: string, receiver: Receiver, signal: AbortSignal): Promise<void> {
+    const pool = this.#pools.get(plan.origin) ?? (await this.#open(plan.origin));
+    if (this.#closed) throw stopping();
+    signal.throwIfAborted();
+    const { clock } = this;
+    const { name, model } = plan.target;
+
+    return new Promise((resolve, reject) => {
+      let request: Dispatcher.DispatchController | undefined;
+      let failure: Error | undefined;
+      let answering = false;
+      let done = false;
+      let bytes = 0;
+      let deadline = clock.now() + model.timeoutSeconds * SECOND;
+      let cancelLinger: (() => void) | undefined;
+
+      const fail = (error: unknown): void => {
+        if (failure) return;
+        failure = error as Error;
+        release();
+        reject(error);
+        request?.abort(failure);
+      };
+      // One timer for the whole answer: each chunk only moves the deadline.
+      const watch = (): void => {
+        const left = deadline - clock.now();
+        if (left > 0) cancelWatch = clock.after(Math.min(left, model.stallSeconds * SECOND), watch);
+        else if (request?.paused) fail(new WardroomError("UNAVAILABLE", "The caller stopped reading the answer."));
+        else if (answering) {
+          const what = `stalled for ${model.stallSeconds} s in the middle of its answer (stallSeconds)`;
+          fail(new ProviderFailure(name, what));
+        } else fail(new ProviderFailure(name, `did not answer within ${model.timeoutSeconds} s (timeoutSeconds)`));
+      };
+      let cancelWatch = clock.after(Math.min(model.timeoutSeconds, model.stallSeconds) * SECOND, watch);
+      const abandon = (): void => {
+        if (plan.stream || !request) fail(signal.reason);
+        else cancelLinger = clock.after(LINGER_MS, () => fail(signal.reason));
+      };
+      const release = (): void => {
+        cancelWatch();
+        cancelLinger?.();
+        signal.removeEventListener("abort", abandon);
+      };
+      const resume = (): void => {
+        deadline = clock.now() + model.stallSeconds * SECOND;
+        if (!failure) request?.resume();
+      };
+      signal.addEventListener("abort", abandon);
+
+      pool.dispatch(
+        { method: "POST", path: plan.path, headers: plan.headers, body },
+        {
+          onRequestStart(controller) {
+            request = controller;
+            if (failure) controller.abort(failure);
+            else receiver.sent();
+          },
+          onResponseStart: (_, status, headers) => receiver.start(status, headers),
+          onResponseData(controller, chunk) {
+            bytes += chunk.length;
+            if (bytes > LARGEST_ANSWER) return fail(new ProviderFailure(name, "sent an answer of over 128 MiB"));
+            if (done) return;
+            answering = true;
+            deadline = clock.now() + model.stallSeconds * SECOND;
+            try {
+              const next = receiver.data(chunk, resume);
+              if (next === "wait") controller.pause();
+              // The rest is still read, so that the connection can be used again.
+              done = next === "done";
+              if (done) resolve();
+            } catch (error) {
+              fail(error);
+            }
+          },
+          onResponseEnd() {
+            release();
+            resolve();
+          },
+          onResponseError: (_, cause) => {
+            const what = request ? "broke the connection before its answer was whole" : unreachable(cause);
+            fail(this.#closed ? stopping() : new ProviderFailure(name, what, { passing: true, cause }));
+          },
+        },
+      );
+    });
+  }
+
+  /** Fails the requests that are under way. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#pools.values()].map((pool) => pool.destroy()));
+  }
+
+  async #open(origin: string): Promise<Pool> {
+    const { Pool } = await import("undici");
+    const pool = this.#pools.get(origin) ?? new Pool(origin, { headersTimeout: 0, bodyTimeout: 0 });
+    this.#pools.set(origin, pool);
+    return pool;
+  }
+}
+
+function unreachable({ code = "" }: NodeJS.ErrnoException): string {
+  const reasons: [RegExp, string][] = [
+    [/ECONNREFUSED/, "it refused the connection"],
+    [/ENOTFOUND|EAI_AGAIN/, "its name was not found"],
+    [/TIMEOUT|TIMEDOUT/, "the connection timed out"],
+    [/CERT|TLS|SSL|SIGNATURE/, "its TLS certificate or handshake was not accepted"],
+  ];
+  const reason = reasons.find(([pattern]) => pattern.test(code))?.[1] ?? "no connection could be made";
+  return `cannot be reached: ${reason}. Check that it is running, and the model's baseUrl`;
+}
+
+function stopping(): WardroomError {
+  return new WardroomError("UNAVAILABLE", "Wardroom is stopping. Try again in a moment.");
+}
