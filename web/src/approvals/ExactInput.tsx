@@ -7,7 +7,9 @@ const LONG = { lines: 12, characters: 600 };
 /** Every character of a call's input. A string is shown between quotation marks, so that its ends can be seen. */
 export function ExactInput({ input }: { input: unknown }): ReactNode {
   const [asJson, setAsJson] = useState(false);
-  const fields = Object.entries(input ?? {});
+  // Short fields first, so that a long text does not push its destination out of sight.
+  const isBulky = (value: unknown): number => Number(/\\n|.{80}/.test(JSON.stringify(value)));
+  const fields = Object.entries(input ?? {}).sort(([, a], [, b]) => isBulky(a) - isBulky(b));
   if (fields.length === 0) return <p className="muted">No input.</p>;
   return (
     <div className="input">

@@ -35,11 +35,16 @@ function Line({ event }: { event: RoomEvent }): ReactNode {
         <Markdown text={text} />
       ) : (
         <p>
-          {text} <Time at={at} />
+          {withCode(text)} <Time at={at} />
         </p>
       )}
     </div>
   );
+}
+
+/** A notice can quote another server's words, so of Markdown it gets only `code`. */
+function withCode(text: string): ReactNode[] {
+  return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 === 0 ? part : <code key={index}>{part}</code>));
 }
 
 /** The server gives the input only to the asker and the approvers. Other members get the notice alone. */

@@ -12,8 +12,9 @@ export function PageHeader(props: { icon?: ReactNode; title: string; children?: 
     document.title = `${waiting > 0 ? `(${waiting}) ` : ""}${title} · Wardroom`;
   }, [title, waiting]);
   const menu = (
-    <button type="button" className="icon menu" aria-label="Menu">
+    <button type="button" className="icon menu">
       <Menu />
+      <span className="unseen">Menu</span>
       {waiting > 0 && <span className="count">{waiting}</span>}
     </button>
   );

@@ -1,0 +1,254 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { button, counted, inspect, openPage, PHONE, say } from "../fixtures/browser.ts";
+import { serve, startProvider } from "../fixtures/provider.ts";
+import { eventually, startWardroom } from "../fixtures/wardroom.ts";
+
+async function team(options) {
+  const { model } = await startProvider(() => "Noted.");
+  const agents = { scribe: { model: "main", description: "Takes minutes." }, scout: { model: "main" } };
+  const server = await startWardroom({ models: { main: model }, agents }, options);
+  const [ada, bob] = [await server.person("ada"), await server.person("bob")];
+  await ada.call("rooms_create", { name: "ops", members: ["bob", "scribe"] });
+  return { server, ada, bob };
+}
+
+const messages = (within) => within.getByRole("log").getByRole("article");
+const texts = (page) => messages(page).locator(".markdown").allInnerTexts();
+const numbered = (count) => Array.from({ length: count }, (_, index) => `Message ${index}`);
+
+test("the first load is under 250 kB, all from this server", async () => {
+  const { server, ada } = await team();
+  const page = await openPage(ada.link);
+  await page.getByRole("heading", { name: "Welcome to #ops" }).waitFor();
+  const loaded = await page.evaluate(() =>
+    ["navigation", "resource"].flatMap((type) => performance.getEntriesByType(type).map((entry) => entry.toJSON())),
+  );
+  expect(loaded.filter(({ name }) => !name.startsWith(server.url))).toEqual([]);
+  const bytes = loaded.reduce((sum, { transferSize }) => sum + transferSize, 0);
+  expect(bytes).toBeGreaterThan(50_000);
+  expect(bytes).toBeLessThan(250_000);
+});
+
+test("signing out, a spent link and a disabled account each lead to the page that says how to sign in", async () => {
+  const { server, ada, bob } = await team();
+  const page = await openPage(ada.link);
+  await button(page, "Sign out").click();
+  await page.getByRole("heading", { name: "Sign in to Wardroom" }).waitFor();
+  await page.goto(ada.link);
+  await page.getByRole("heading", { name: "That link no longer works" }).waitFor();
+  await page.getByText("wardroom user link NAME").waitFor();
+  await inspect(page, "signed-out");
+
+  await page.goto(bob.link);
+  await page.getByRole("heading", { name: "Welcome to #ops" }).waitFor();
+  await server.operator.call("users_disable", { name: "bob" });
+  await page.getByRole("heading", { name: "Sign in to Wardroom" }).waitFor();
+});
+
+test("a person creates a room, adds and removes members, and leaves", async () => {
+  const { server, bob } = await team();
+  const page = await openPage((await server.person("cy")).link);
+  await button(page, "Create a room").click();
+  await page.getByLabel("Name").fill("ops");
+  await button(page, "Create room").click();
+  await page.getByRole("alert").getByText("already exists").waitFor();
+  await page.getByLabel("Name").fill("Release plan");
+  await page.getByRole("checkbox", { name: "scribe" }).check();
+  await inspect(page, "new-room");
+  await button(page, "Create room").click();
+
+  await button(page, "Members: 2").click();
+  await button(page, "Add bob").click();
+  await button(page, "Remove scribe").click();
+  await button(page, "Remove").click();
+  await button(page, "Add scribe").waitFor();
+  await inspect(page, "members");
+  await button(page, "Leave").click();
+  await button(page.getByRole("dialog", { name: "Leave #release-plan?" }), "Leave").click();
+  await page.getByText("You are not in a room yet").waitFor();
+  expect((await bob.call("rooms_list")).rooms.at(-1)).toMatchObject({ name: "release-plan", members: ["bob"] });
+
+  await bob.call("rooms_invite", { room: "ops", member: "cy" });
+  await page.getByText("bob added cy.").waitFor();
+});
+
+test("a private room needs no mention, its agent can forget, and other rooms show what is new", async () => {
+  const { ada, bob } = await team();
+  const page = await openPage(ada.link);
+  await button(page.getByRole("navigation"), "scout").click();
+  await page.getByRole("heading", { name: "Just you and scout" }).waitFor();
+  await say(page, "Hello");
+  await messages(page).getByText("Noted.").waitFor();
+  await button(page, "Make agents forget").click();
+  await button(page, "Forget").click();
+  await page.getByText("ada told scout to forget").waitFor();
+
+  await bob.call("rooms_say", { room: "ops", text: "Over here" });
+  await page.getByRole("link", { name: "ops new messages" }).waitFor();
+  await page.keyboard.press("Alt+ArrowUp");
+  await messages(page).getByText("Over here").waitFor();
+  await counted(page.getByLabel("new messages"), 0);
+});
+
+test("scrolling up reads older pages, and keeps the reader's place", async () => {
+  const { ada, bob } = await team();
+  for (const text of numbered(230)) await bob.call("rooms_say", { room: "ops", text });
+  const page = await openPage(ada.link);
+  await counted(messages(page), 100);
+  const oldest = page.getByText("Message 130", { exact: true });
+  await oldest.scrollIntoViewIfNeeded();
+  await counted(messages(page), 200);
+  const place = await oldest.boundingBox();
+  expect(place.y).toBeGreaterThan(0);
+  expect(place.y).toBeLessThan(400);
+  await bob.call("rooms_say", { room: "ops", text: "Message 230" });
+  await counted(messages(page), 201);
+  expect(Math.abs((await oldest.boundingBox()).y - place.y)).toBeLessThan(2);
+
+  await page.getByText("Message 30", { exact: true }).scrollIntoViewIfNeeded();
+  await eventually(async () => expect(await texts(page)).toEqual(numbered(231)));
+  await button(page, "Latest").click();
+  await counted(button(page, "Latest"), 0);
+});
+
+test("an agent that is asked in a thread answers there, and the room shows the count", async () => {
+  const { ada, bob } = await team();
+  await bob.call("rooms_say", { room: "ops", text: "@ada who takes the minutes?" });
+  const page = await openPage(ada.link);
+  await page.getByRole("link", { name: "Reply in thread" }).click();
+  const thread = page.getByRole("region", { name: "Thread" });
+  const box = thread.getByRole("textbox");
+  await box.pressSequentially("Over to @");
+  expect(await page.getByRole("option").allTextContents()).toEqual([
+    "scribeTakes minutes.",
+    "Bbob",
+    "scoutNot in this room",
+  ]);
+  await inspect(page, "completion");
+  await box.press("Escape");
+  await box.pressSequentially("sc");
+  await box.press("Tab");
+  expect(await box.inputValue()).toBe("Over to @scribe ");
+  await box.press("Enter");
+  await messages(thread).getByText("Noted.").waitFor();
+  await inspect(page, "thread");
+
+  await page.keyboard.press("Escape");
+  await counted(thread, 0);
+  await page.getByRole("link", { name: "2 replies" }).waitFor();
+  await counted(messages(page), 1);
+  await say(page, "@scout are you there?");
+  await page.getByText("scout is not in this room").waitFor();
+});
+
+test("a message whose answer was lost keeps its text, even over a reload, and is not doubled when sent again", async () => {
+  const { ada } = await team();
+  const page = await openPage(ada.link);
+  const loseAnswer = (route) => route.fetch().then(() => route.abort());
+  await page.route("**/rpc/rooms_say", loseAnswer, { times: 1 });
+  await page.getByRole("textbox").fill("Only once");
+  await page.keyboard.press("Enter");
+  await page.getByRole("alert").getByText("did not answer").waitFor();
+  expect(await ada.read("ops")).toHaveLength(1);
+  await page.reload();
+  expect(await page.getByRole("textbox").inputValue()).toBe("Only once");
+  await say(page, "Only once");
+  expect(await ada.read("ops")).toHaveLength(1);
+  await say(page, "Only once");
+  await counted(messages(page), 2);
+
+  await page.getByRole("textbox").fill("x".repeat(300_000));
+  await page.keyboard.press("Enter");
+  await page.getByRole("alert").getByText("over the limit of 256 kB").waitFor();
+  expect(await page.getByRole("textbox").inputValue()).toHaveLength(300_000);
+});
+
+test("an attachment comes back as a download with the same bytes, and one over the limit is refused", async () => {
+  const { ada } = await team();
+  const page = await openPage(ada.link);
+  const pick = (name, buffer) =>
+    page.locator("input[type=file]").setInputFiles({ name, mimeType: "text/html", buffer });
+  await pick("huge.bin", Buffer.alloc(10 * 2 ** 20 + 1));
+  await page.getByRole("alert").getByText("huge.bin is over the limit of 10 MiB").waitFor();
+  const bytes = Buffer.from("<h1>Résumé</h1>\0");
+  await pick("résumé.html", bytes);
+  await button(page, "Remove résumé.html").waitFor();
+  await say(page, "");
+  const downloading = page.waitForEvent("download");
+  await messages(page).getByRole("link", { name: "résumé.html" }).click();
+  expect(readFileSync(await (await downloading).path())).toEqual(bytes);
+});
+
+test("HTML, script links and images in a message stay text and load nothing", async () => {
+  const { server, ada, bob } = await team();
+  const fetched = [];
+  const elsewhere = await serve((request, response) => response.end(`${fetched.push(request.url)}`));
+  const inert = [
+    `<img src="${elsewhere}/a.png" onerror="document.title = 'ran'">`,
+    "<script>document.title = 'ran'</script>",
+    "[click](javascript:document.title='ran')",
+    "[data](data:text/html,hello)",
+    `![chart](${elsewhere}/b.png)`,
+    `${"> ".repeat(5000)}deep`,
+    `${"[".repeat(20_000)}wide`,
+  ];
+  for (const text of inert) await bob.call("rooms_say", { room: "ops", text });
+  const page = await openPage(ada.link);
+  await eventually(async () => expect(await texts(page)).toEqual(inert));
+  await counted(page.locator(".markdown :is(a, img, script)"), 0);
+
+  const table = "| Host | State |\n|---|---|\n| db1 | **down** |";
+  await say(
+    page,
+    `# Plan\n\n${table}\n\n- [x] Page @bob\n- [ ] [Check](/healthz)\n\n\`\`\`sh\nsystemctl restart db\n\`\`\``,
+  );
+  await page.getByRole("cell", { name: "down" }).waitFor();
+  await inspect(page, "markdown");
+  const opening = page.context().waitForEvent("page");
+  await page.getByRole("link", { name: "Check" }).click();
+  await (await opening).waitForURL(`${server.url}/healthz`);
+  expect(fetched).toEqual([]);
+  expect(await page.title()).toBe("ops · Wardroom");
+});
+
+test("R2: after a SIGKILL and a refused stream, the room mends itself with nothing missed or doubled", async () => {
+  const { server, ada, bob } = await team({ spawned: true });
+  const page = await openPage(ada.link);
+  const all = numbered(130);
+  await say(page, all[0]);
+  await counted(messages(page), 1);
+
+  let refused = 0;
+  await page.route("**/events?*", (route) => route.fulfill({ status: 502, body: `Bad gateway ${++refused}` }));
+  await server.kill();
+  await page.getByText("Connection lost").waitFor();
+  await inspect(page, "lost");
+  await server.start();
+  for (const text of all.slice(1, -1)) await bob.call("rooms_say", { room: "ops", text });
+  await eventually(() => expect(refused).toBeGreaterThan(1));
+  await page.unrouteAll();
+
+  await counted(page.getByText("Connection lost"), 0);
+  await bob.call("rooms_say", { room: "ops", text: all.at(-1) });
+  await eventually(async () => {
+    await page.locator(".day").scrollIntoViewIfNeeded({ timeout: 1000 });
+    expect(await texts(page)).toEqual(all);
+  });
+});
+
+test("on a phone, rooms are in a drawer and a thread takes the screen", async () => {
+  const { ada, bob } = await team();
+  await bob.call("rooms_say", { room: "ops", text: "The deploy is done. Can someone write it up?" });
+  const page = await openPage(ada.link, PHONE);
+  await say(page, "@scribe please do");
+  await messages(page).getByText("Noted.").waitFor();
+  await inspect(page, "phone-room");
+  await page.getByRole("link", { name: "Reply in thread" }).first().tap();
+  await counted(messages(page), 1);
+  await page.getByRole("link", { name: "Close thread" }).tap();
+  await button(page, "Menu").tap();
+  await inspect(page, "phone-menu");
+  await page.getByRole("link", { name: "Approvals" }).tap();
+  await page.getByRole("heading", { name: "Nothing is waiting for you" }).waitFor();
+});
