@@ -46,3 +46,23 @@ export async function jobToken(server, agent, job) {
   const grant = { principal: agent, kind: "job", lifetimeMs: HOUR, job };
   return (await server.core.store.write((tx) => issueToken(tx, grant))).token;
 }
+
+/** One raw request to /mcp: `{status, headers, body}`, with the last event's data as the body of a stream. */
+export async function post(server, token, message, headers = {}) {
+  const response = await fetch(`${server.url}/mcp`, {
+    method: "POST",
+    headers: {
+      ...(token && { authorization: `Bearer ${token}` }),
+      "content-type": "application/json",
+      accept: "application/json, text/event-stream",
+      ...headers,
+    },
+    body:
+      typeof message === "string"
+        ? message
+        : JSON.stringify(Array.isArray(message) ? message : { jsonrpc: "2.0", ...message }),
+  });
+  const text = await response.text();
+  const json = [...text.matchAll(/^data: (.+)$/gm)].at(-1)?.[1] ?? text;
+  return { status: response.status, headers: response.headers, body: json.startsWith("{") ? JSON.parse(json) : json };
+}

@@ -47,7 +47,10 @@ export async function callHeld(exchange: Exchange, name: string, input: unknown 
   const { core, signal, progress } = exchange;
   const deadline = core.clock.now() + HOLD_MS;
   for (;;) {
-    const { result, approval } = await core.gate.call(await exchange.caller(), name, input, { signal, progress });
+    const caller = await exchange.caller();
+    // A job collects a server's voice with its result, so none of that server's words may come sooner.
+    const told = progress && caller.job ? (it: Progress) => progress({ ...it, message: undefined }) : progress;
+    const { result, approval } = await core.gate.call(caller, name, input, { signal, progress: told });
     if (!approval) return result;
     progress?.({ progress: 0, message: `Waiting for a person to approve ${name} at ${core.publicUrl()}` });
     const state = await decision(exchange, approval, deadline);
@@ -73,12 +76,14 @@ async function decision(exchange: Exchange, approval: ApprovalRow, deadline: num
     });
     const stops = [
       store.watch("approvals", wake),
+      store.watch("access", wake),
       clock.after(Math.min(deadline, approval.expiresAt) - clock.now(), wake),
     ];
     for (const it of [signal, closing]) it.addEventListener("abort", wake);
     try {
       const state = stateOf((await approvalById(store, approval.id)) ?? approval, clock.now());
       if (signal.aborted || closing.aborted || exchange.gone()) return "pending";
+      await exchange.caller();
       if (state !== "pending" || clock.now() >= deadline) return state;
       await woken;
     } finally {

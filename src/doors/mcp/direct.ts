@@ -3,6 +3,7 @@ import { z } from "zod";
 import { version } from "../../version.ts";
 import { callTool, type Exchange, reported } from "./calls.ts";
 import { listsOf } from "./lists.ts";
+import { eventOf, keepAlive, notify, streamOf } from "./stream.ts";
 
 export const MODERN = "2026-07-28";
 export const SERVER_INFO = { name: "wardroom", title: "Wardroom", version };
@@ -13,9 +14,6 @@ const LEGACY: unknown[] = [undefined, "2025-11-25", "2025-06-18", "2025-03-26"];
 const VERSION_KEY = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities";
 const COMPLETE = { resultType: "complete", _meta: { "io.modelcontextprotocol/serverInfo": SERVER_INFO } };
-
-/** Past this, a client that does not read loses progress notifications rather than fill our memory. */
-const BACKLOG_BYTES = 2 ** 20;
 
 const Id = z.union([z.string().max(256), z.int()]);
 
@@ -51,17 +49,18 @@ export function isDirect({ id, method, params }: Message, headers: IncomingHttpH
   return claimed === MODERN && named === MODERN && agree && params?._meta?.[CAPABILITIES_KEY] !== undefined;
 }
 
-/** Plain JSON, unless progress comes first: then the response becomes a stream. */
+/** Plain JSON, unless progress comes first or the call takes long: then the response becomes a stream. */
 export async function answerDirectly(exchange: Exchange, message: Message, response: ServerResponse): Promise<void> {
   const progressToken = message.params?._meta?.progressToken;
   let last = -1;
   if (progressToken !== undefined) {
     exchange.progress = (progress) => {
-      if (progress.progress <= last || response.writableEnded || response.writableLength > BACKLOG_BYTES) return;
+      if (progress.progress <= last) return;
       last = progress.progress;
       notify(response, "notifications/progress", { ...progress, progressToken });
     };
   }
+  const stop = keepAlive(response, exchange.core.clock);
   const answer = await resultOf(exchange, message).then(
     (result) => `"result":${result}`,
     (thrown) => {
@@ -69,24 +68,12 @@ export async function answerDirectly(exchange: Exchange, message: Message, respo
       return `"error":${JSON.stringify({ code: code === "CAPABILITY_NOT_FOUND" ? INVALID_PARAMS : INTERNAL_ERROR, message })}`;
     },
   );
+  stop();
   const body = `{"jsonrpc":"2.0","id":${JSON.stringify(message.id)},${answer}}`;
   // A cancelled request gets no answer.
-  if (exchange.signal.aborted) openStream(response).end();
-  else if (response.headersSent) response.end(`event: message\ndata: ${body}\n\n`);
+  if (exchange.signal.aborted) streamOf(response).end();
+  else if (response.headersSent) response.end(eventOf(body));
   else response.setHeader("content-type", "application/json").end(body);
-}
-
-export function openStream(response: ServerResponse): ServerResponse {
-  if (response.headersSent) return response;
-  return response.writeHead(200, {
-    "content-type": "text/event-stream",
-    "cache-control": "no-store",
-    "x-accel-buffering": "no",
-  });
-}
-
-export function notify(response: ServerResponse, method: string, params?: object): void {
-  openStream(response).write(`event: message\ndata: ${JSON.stringify({ jsonrpc: "2.0", method, params })}\n\n`);
 }
 
 async function resultOf(exchange: Exchange, { method, params }: Message): Promise<string> {

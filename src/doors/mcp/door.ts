@@ -1,17 +1,15 @@
 import { setMaxListeners } from "node:events";
+import { finished } from "node:stream";
 import type { FastifyReply, FastifyRequest } from "fastify";
-import { every, SECOND } from "../../clock.ts";
 import { type ErrorCode, WardroomError } from "../../errors.ts";
 import { bearerOf } from "../authenticate.ts";
 import type { Door } from "../door.ts";
 import { failureOf } from "../failure.ts";
 import type { Exchange } from "./calls.ts";
-import { answerDirectly, isDirect, Message, MODERN, notify, openStream } from "./direct.ts";
+import { answerDirectly, isDirect, Message, MODERN } from "./direct.ts";
 import { type Listener, Listeners } from "./listeners.ts";
 import { isSessionOf, sessionFor } from "./sessions.ts";
-
-/** Proxies close a stream that stays silent. */
-const KEEP_ALIVE_MS = 15 * SECOND;
+import { keepAlive, notify, streamOf } from "./stream.ts";
 
 const rpcCodes: Partial<Record<ErrorCode, number>> = { INVALID_INPUT: -32700, NOT_FOUND: -32001, INTERNAL: -32603 };
 
@@ -49,10 +47,6 @@ export const mcpDoor: Door = (app, { core, auth }) => {
     }
 
     const cancel = new AbortController();
-    const key = session && `${session} ${JSON.stringify(message?.id)}`;
-    if (key) running.set(key, cancel);
-    // In 2026 a client cancels by hanging up. Before that, hanging up only ends the wait for an approval.
-    const cancels = headers["mcp-protocol-version"] === MODERN;
     const exchange: Exchange = {
       core,
       caller: () => auth.model(bearerOf(headers)),
@@ -60,13 +54,20 @@ export const mcpDoor: Door = (app, { core, auth }) => {
       closing: closing.signal,
       gone: () => reply.raw.closed,
     };
-    reply.raw.once("close", () => {
-      if (key && running.get(key) === cancel) running.delete(key);
-      if (cancels && !reply.raw.writableEnded) cancel.abort();
-    });
-    if (!message || !isDirect(message, headers)) return throughSdk(exchange, message?.method, request, reply);
-    reply.hijack();
-    await answerDirectly(exchange, message, reply.raw);
+    // In 2026 a client cancels by hanging up. Before that it says so, and hanging up only ends a wait for approval.
+    if (headers["mcp-protocol-version"] === MODERN)
+      reply.raw.once("close", () => reply.raw.writableEnded || cancel.abort());
+    const key = session && `${session} ${JSON.stringify(message?.id)}`;
+    if (key) running.set(key, cancel);
+    const forget = (): unknown => key && running.get(key) === cancel && running.delete(key);
+
+    if (message && isDirect(message, headers)) {
+      reply.hijack();
+      await answerDirectly(exchange, message, reply.raw).finally(forget);
+      return;
+    }
+    finished(reply.raw, forget);
+    return throughSdk(exchange, message?.method, request, reply);
   });
 
   app.get("/mcp", { exposeHeadRoute: false }, async ({ headers }, reply) => {
@@ -78,9 +79,8 @@ export const mcpDoor: Door = (app, { core, auth }) => {
     };
     await listeners.add(listener, response);
     reply.hijack();
-    const keepAlive = (): unknown => response.writableEnded || openStream(response).write(": keep-alive\n\n");
-    keepAlive();
-    if (!response.closed) response.once("close", every(core.clock, KEEP_ALIVE_MS, keepAlive));
+    streamOf(response).write(": open\n\n");
+    if (!response.closed) response.once("close", keepAlive(response, core.clock));
   });
 
   // A session holds nothing that could be deleted.

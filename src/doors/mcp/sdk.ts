@@ -40,6 +40,15 @@ function serverFor(exchange: Exchange): Server {
   };
   const view = (): Promise<View> => exchange.caller().then((caller) => core.gate.view(caller), refuse);
   const lists = async (): Promise<Lists> => listsOf(await view());
+  /** A prompt or a resource has no error result, so its server's refusal becomes a protocol error again. */
+  const fetched = async (name: string, input: unknown): Promise<unknown> => {
+    const result = (await callHeld(exchange, name, input).catch(refuse)) as CallToolResult;
+    if (!result.isError) return result;
+    throw new ProtocolError(
+      INTERNAL_ERROR,
+      result.content.flatMap((it) => (it.type === "text" ? it.text : [])).join("\n"),
+    );
+  };
 
   server.setRequestHandler("tools/list", async () => (await lists()).tools as ListToolsResult);
   server.setRequestHandler("prompts/list", async () => (await lists()).prompts as ListPromptsResult);
@@ -59,14 +68,14 @@ function serverFor(exchange: Exchange): Server {
     if (!(await lists()).prompts.prompts.some((prompt) => prompt.name === name)) {
       refuse(new WardroomError("NOT_FOUND", `There is no prompt named "${name.slice(0, 128)}".`));
     }
-    const { description, messages } = (await callHeld(exchange, name, input).catch(refuse)) as GetPromptResult;
+    const { description, messages } = (await fetched(name, input)) as GetPromptResult;
     return { description, messages };
   });
   server.setRequestHandler("resources/read", async ({ params: { uri } }) => {
     const reader = readerOf(await view(), uri);
     if (!reader) throw new ResourceNotFoundError(uri);
     // Without the upstream's cache hints: the next read must meet the gate too.
-    const { contents } = (await callHeld(exchange, reader, { uri }).catch(refuse)) as ReadResourceResult;
+    const { contents } = (await fetched(reader, { uri })) as ReadResourceResult;
     return { contents };
   });
   return server;
