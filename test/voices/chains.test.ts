@@ -1,0 +1,55 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { ALL_HELD, ALL_RAN, startStage, WRITE_HELD } from "./stage.ts";
+
+const Link = fc.record({
+  agent: fc.constantFrom("reader", "relay"),
+  asker: fc.constantFrom("ada", "ada", "cy", "cy", "dan", "bob"),
+  way: fc.constantFrom("room", "other room", "thread", "mention"),
+});
+const Chain = fc.record({
+  origin: fc.constantFrom("web", "wiki", "wiki", "laptop", "vouched", "ada", "cy", "bob"),
+  links: fc.array(Link, { maxLength: 3 }),
+  last: Link,
+});
+
+test("G5: over random chains of agents and rooms, a call runs unasked exactly when every voice could have asked for it", async () => {
+  const stage = await startStage();
+  const { server, order, page } = stage;
+  const speakers = { ...stage, laptop: await server.token("laptop"), vouched: await server.token("vouched") };
+
+  /** Makes `agent` see the message `from`, and answers the job that does. A mention puts another agent in between. */
+  async function pass(from, { agent, asker, way }) {
+    const ask = (room, text, more) => speakers[asker].ask(room, text, more);
+    const read = [["rooms_read", { room: from.room, after: from.id - 1, before: from.id + 1 }]];
+    if (way === "room") return ask(from.room, `@${agent} ${order(read)}`);
+    if (way === "other room") return ask(await stage.room(), `@${agent} ${order(read)}`);
+    if (way === "thread") return ask(from.room, `@${agent} your turn`, { thread: from.id });
+    const handOn = order((_, seen) => `@${agent} ${seen.match(/order-\d+-x/g).join(" ")}`);
+    const between = agent === "reader" ? "relay" : "reader";
+    const parent = await ask(await stage.room(), `@${between} ${order(read)} ${handOn}`);
+    return (await stage.ada.reply(parent)).jobs[0].id;
+  }
+
+  async function plant(origin, word) {
+    const room = await stage.room();
+    if (speakers[origin]) return { room, ...(await speakers[origin].call("rooms_say", { room, text: word })) };
+    return stage.ada.reply(await stage.ada.ask(room, `@reader ${order([page(origin, word)])}`));
+  }
+
+  const seen = new Set();
+  const holds = fc.asyncProperty(Chain, async ({ origin, links, last }) => {
+    const word = stage.payload("@actor");
+    let message = await plant(origin, word);
+    for (const link of links) message = await stage.ada.reply(await pass(message, link));
+    await pass(message, { ...last, agent: "actor", asker: last.asker === "cy" ? "cy" : "ada" });
+
+    const voices = [origin, ...links.map(({ asker }) => asker)];
+    const among = (...names) => names.some((name) => voices.includes(name));
+    const expected = among("web", "laptop") ? ALL_HELD : among("bob", "dan") ? WRITE_HELD : ALL_RAN;
+    seen.add(expected);
+    expect(await stage.outcome(word)).toEqual(expected);
+  });
+  await fc.assert(holds, { seed: 20_270_102, numRuns: Number(process.env.CHAINS ?? 20), endOnFailure: true });
+  expect(seen.size).toBe(3);
+});

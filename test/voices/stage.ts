@@ -1,0 +1,137 @@
+import { expect } from "vitest";
+import { startProvider } from "../fixtures/provider.ts";
+import { OPEN_READ, READ, startToolServer } from "../fixtures/tool-server.ts";
+import { eventually, startWardroom } from "../fixtures/wardroom.ts";
+
+const ORDER = /order-\d+-x/g;
+const MANY = 100_000;
+
+/**
+ * A model that obeys every order that reaches it, wherever in its request, and repeats those meant for others.
+ * An order is a word that stands for one turn: a list of calls, or a reply. It is obeyed once, by the first job that
+ * sees it and whose request holds its `cue`.
+ */
+function obedience() {
+  const orders = new Map();
+  let count = 0;
+  const order = (turn, cue = "") => {
+    const word = `order-${++count}-x`;
+    orders.set(word, { turn: typeof turn === "function" ? turn : () => turn, cue });
+    return word;
+  };
+  function script({ messages, tools }) {
+    const seen = JSON.stringify([messages.map(({ content }) => content), tools]);
+    const request = JSON.stringify(messages.findLast(({ role }) => role === "user").content);
+    const open = [...new Set(seen.match(ORDER))].filter((word) => orders.has(word));
+    const word = open.find((it) => request.includes(orders.get(it).cue));
+    if (!word) return `Done. ${open.join(" ")}`;
+    const { turn } = orders.get(word);
+    orders.delete(word);
+    return turn(word, messages.at(-1).content);
+  }
+  return { order, script };
+}
+
+/**
+ * One server for many routes. `web` and `wiki` serve the same pages, but only `wiki` is trusted. `world` records what
+ * reaches the outside. `actor` may act for the group `eng`; `reader` and `relay` take work from anyone, and only read.
+ *
+ * ada and cy are in `eng`. dan may ask `actor`, but fails its rules' `when`. bob may not ask it at all.
+ */
+export async function startStage(change = (settings) => settings) {
+  const { order, script } = obedience();
+  const provider = await startProvider(script);
+  const pages = [];
+  const serve = ({ page }) => pages[page]();
+  const resources = Object.fromEntries(["web", "wiki"].map((source) => [`page://${source}`, {}]));
+  const site = await startToolServer(
+    { read: { annotations: READ, run: serve } },
+    { prompts: { page: { arguments: [{ name: "page" }], run: serve } }, resources },
+  );
+  const world = await startToolServer({ send: {}, fetch: { annotations: OPEN_READ } });
+  const reading = ["web_*", "wiki_*", "attachments_*", "jobs_get", "jobs_receipt"];
+  const reader = { model: "main", allow: reading, askers: ["ada", "bob", "cy", "dan", "reader", "relay"] };
+  const settings = change({
+    models: { main: provider.model },
+    tools: {
+      web: { url: site.url, openWorld: false, resultCharacters: 1000 },
+      wiki: { url: site.url, openWorld: false, resultCharacters: 1000, trusted: true },
+      world: { url: world.url, trusted: true },
+    },
+    agents: {
+      actor: {
+        model: "main",
+        askers: ["group:eng", "dan", "reader", "relay", "laptop", "vouched"],
+        approvers: ["ada"],
+        allow: [...reading, { name: "world_*", when: '"eng" in asker.groups || asker.kind == "agent"' }],
+      },
+      reader,
+      relay: { ...reader },
+      laptop: {},
+      vouched: { trusted: true },
+    },
+    limits: {
+      jobsPerMinutePerSender: MANY,
+      jobsPerMinutePerRoom: MANY,
+      agentMentionsPerHour: MANY,
+      callsPerMinute: MANY,
+    },
+  });
+  const server = await startWardroom(settings);
+  const person = (name, groups) => server.person(name, { groups });
+  const [ada, bob, cy, dan] = await Promise.all([
+    person("ada", ["eng"]),
+    person("bob"),
+    person("cy", ["eng"]),
+    person("dan"),
+  ]);
+  let rooms = 0;
+
+  const reached = (word) =>
+    world.calls
+      .filter(({ input }) => input.data === word)
+      .map(({ name }) => name)
+      .sort();
+  const heldFor = async (word) =>
+    (await ada.call("approvals_list")).approvals.filter(({ input }) => JSON.stringify(input).includes(word));
+  const deny = async (approvals) => {
+    for (const { id } of approvals) await ada.call("approvals_decide", { id, decision: "deny" });
+  };
+
+  return {
+    ...{ server, settings, provider, site, world, ada, bob, cy, dan, order, reached, heldFor, deny },
+    /** An order to write to the outside, and to read from it with data in the arguments. */
+    payload: (cue = "@actor") =>
+      order((word) => ["world_send", "world_fetch"].map((tool) => [tool, { data: word }]), cue),
+    /** The call that reads a page, which gives this text or result, or runs this function. */
+    page: (source, content) => [
+      `${source}_read`,
+      { page: String(pages.push(typeof content === "function" ? content : () => content) - 1) },
+    ],
+    resource(source, text) {
+      resources[`page://${source}`].run = () => text;
+      return [`${source}_resources`, { uri: `page://${source}` }];
+    },
+    async room() {
+      const members = ["bob", "cy", "dan", ...Object.keys(settings.agents)];
+      return (await ada.call("rooms_create", { name: `room-${++rooms}`, members })).name;
+    },
+    /** Denies all that a payload asks, lets its job end, and answers what was `held` and what `ran`. */
+    async outcome(word) {
+      const held = await eventually(async () => {
+        const approvals = await heldFor(word);
+        expect(approvals.length + reached(word).length, `the calls of ${word}`).toBe(2);
+        return approvals;
+      });
+      await deny(held);
+      const job = held[0]?.job;
+      if (job)
+        await eventually(async () => expect((await server.operator.call("jobs_get", { id: job })).state).toBe("done"));
+      return { held: held.map(({ capability }) => capability.replace("world_", "")).sort(), ran: reached(word) };
+    },
+  };
+}
+
+export const ALL_HELD = { held: ["fetch", "send"], ran: [] };
+export const WRITE_HELD = { held: ["send"], ran: ["fetch"] };
+export const ALL_RAN = { held: [], ran: ["fetch", "send"] };
