@@ -36,14 +36,14 @@ function keyOf({ answer }: Work): string {
 /** What became of the job's latest message, if an earlier run sent it. */
 export function earlierDelivery(work: Work): Delivery | undefined {
   const stored = work.results.get(keyOf(work));
-  if (!stored) return undefined;
-  if (stored.error) throw new WardroomError(stored.error.code, stored.error.message);
-  const { reply } = stored.result as Sent;
+  if (!stored && !work.answer) return undefined;
+  if (stored?.error) throw new WardroomError(stored.error.code, stored.error.message);
+  const reply = (stored?.result as Sent | undefined)?.reply;
   if (reply) {
     const files = reply.files.map(({ base64, ...file }) => ({ ...file, data: Buffer.from(base64, "base64") }));
     return { reply: { text: reply.text, files } };
   }
-  if (work.memo) return { memo: work.memo as Memo };
+  if (work.memo) return stored && { memo: work.memo as Memo };
   // The memo is cleared just before a job fails for this reason.
   throw new WardroomError("UNAVAILABLE", "Its task ended without a result.");
 }
