@@ -129,8 +129,12 @@ test("J4: a task whose id arrives after its job was cancelled is cancelled, once
   await eventually(() => expect(agent.sends).toHaveLength(1));
   await ada.call("jobs_cancel", { id: job });
   accept.open();
-  const outcomes = () => server.sql(`select outcome from audit where job = '${job}' and capability = 'a2a_cancel'`);
-  await eventually(async () => expect(await outcomes()).toContainEqual({ outcome: "ok" }));
+  await eventually(async () =>
+    expect((await ada.call("jobs_receipt", { id: job })).steps).toMatchObject([
+      { name: "a2a_send", outcome: "unknown" },
+      { name: "a2a_cancel", outcome: "ok" },
+    ]),
+  );
   await server.restart();
 
   expect(agent.cancels).toHaveLength(1);

@@ -45,6 +45,7 @@ test("a client certificate and a private authority work, and a fault in either s
       public: using(client),
       misled: using({ ca: path("stranger.pem"), ...client }),
       anonymous: using({ ca: path("ca.pem") }),
+      unknown: using({ ca: path("ca.pem"), cert: path("stranger.pem"), key: path("stranger.key") }),
       mismatched: using({ ca: path("ca.pem"), ...client, key: path("stranger.key") }),
     },
   });
@@ -53,7 +54,8 @@ test("a client certificate and a private authority work, and a fault in either s
     mismatched: "tls files could not be used",
     public: "No secure connection",
     misled: "No secure connection",
-    anonymous: "refused Wardroom's certificate",
+    anonymous: "client certificate",
+    unknown: "client certificate",
   })) {
     const job = await end(await ada.ask("plans", `@${name} go`));
     expect(job).toMatchObject({ state: "failed", status: expect.stringContaining(reason) });

@@ -9,6 +9,12 @@ export class Outage extends WardroomError {
   }
 }
 
+export class BrokenConnection extends Outage {
+  constructor(cause: unknown) {
+    super("The connection to it broke.", { cause, inDoubt: true });
+  }
+}
+
 /** The JSON-RPC errors which say that the agent did not take the request. */
 const refusals: Record<number, string> = {
   [-32700]: "It could not read the request.",

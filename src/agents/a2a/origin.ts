@@ -4,7 +4,7 @@ import { rootCertificates } from "node:tls";
 import { buildConnector, type Dispatcher, Pool } from "undici";
 import type { TlsFiles } from "../../config/a2a.ts";
 import { WardroomError } from "../../errors.ts";
-import { Outage } from "./failures.ts";
+import { BrokenConnection, Outage } from "./failures.ts";
 
 export const MIB = 2 ** 20;
 
@@ -14,9 +14,6 @@ const BUFFERED_BYTES = 128 * MIB;
 /** Each of these bytes can become an object, many times its size, when the answer is parsed. */
 const MARKS = [",", "{", "["].map((mark) => mark.charCodeAt(0));
 const MOST_MARKS = 600_000;
-
-/** TLS 1.3 refuses a client certificate after the client has begun to send, but before anything is read. */
-const CERTIFICATE_REFUSED = /^ERR_SSL_\w*ALERT_\w*(CERTIFICATE|UNKNOWN_CA)/;
 
 export type Answer = Dispatcher.ResponseData;
 
@@ -81,10 +78,7 @@ function tooIntricate(json: Buffer): boolean {
 
 function broken(cause: unknown): never {
   if (cause instanceof WardroomError) throw cause;
-  if (CERTIFICATE_REFUSED.test(String((cause as NodeJS.ErrnoException).code))) {
-    throw new WardroomError("UNAVAILABLE", "It refused Wardroom's certificate. Have an admin check it.", { cause });
-  }
-  throw new Outage("The connection to it broke.", { cause, inDoubt: true });
+  throw new BrokenConnection(cause);
 }
 
 /** A failure here is one in which nothing was sent. Files are read for each connection, so that they can be renewed. */

@@ -7,7 +7,7 @@ import { type A2aSettings, publicKeyOf } from "../../config/a2a.ts";
 import { WardroomError } from "../../errors.ts";
 import { Card, cardAddresses, signedBy } from "./card.ts";
 import { within } from "./deadline.ts";
-import { rpcFailure } from "./failures.ts";
+import { BrokenConnection, rpcFailure } from "./failures.ts";
 import { Wire } from "./wire.ts";
 
 const CARD_LIFE_MS = 5 * MINUTE;
@@ -28,6 +28,7 @@ export class Remote {
   readonly #wire: Wire;
   readonly #transport: Promise<Transport>;
   readonly #key: KeyObject | undefined;
+  readonly #ownTls: boolean;
   #card: { card: Promise<Card>; until: number } | undefined;
 
   constructor(settings: A2aSettings, directory: string, clock: Clock) {
@@ -35,6 +36,7 @@ export class Remote {
     this.#clock = clock;
     this.#wire = new Wire(settings, directory, clock, this.timeoutMs);
     this.#key = settings.cardKey ? publicKeyOf(settings.cardKey) : undefined;
+    this.#ownTls = settings.tls !== undefined;
     // The SDK picks its version from a card. It gets one that holds only what is configured.
     const { endpoint, version, fetch } = this.#wire;
     const card = {
@@ -44,10 +46,11 @@ export class Remote {
     this.#transport = factory.create(endpoint.href, card as AgentCard);
   }
 
-  /** All that can fail before a message is sent: the token, and the card where a key is pinned. */
+  /** All that can fail before a message is sent: the token, a pinned card, the certificate. */
   async prepare(): Promise<void> {
     await this.#wire.token();
     if (this.#key) await this.#cachedCard();
+    else if (this.#ownTls) await this.#tryCertificate();
   }
 
   async streams(): Promise<boolean> {
@@ -101,6 +104,16 @@ export class Remote {
     return within(this.#clock, this.timeoutMs, outer, async (signal) => call(await this.#transport, signal)).catch(
       (error) => Promise.reject(rpcFailure(error)),
     );
+  }
+
+  /** TLS 1.3 refuses a client certificate by hanging up on the first request, which would leave a message in doubt. */
+  async #tryCertificate(): Promise<void> {
+    await this.#cachedCard().catch((cause) => {
+      if (!(cause instanceof BrokenConnection)) return;
+      this.#card = undefined;
+      const message = "It hung up before anything was sent. Have an admin check Wardroom's client certificate.";
+      throw new WardroomError("UNAVAILABLE", message, { cause });
+    });
   }
 
   #cachedCard(): Promise<Card> {

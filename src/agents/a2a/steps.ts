@@ -84,7 +84,7 @@ export async function deliver(core: Core, work: Work, remote: Remote, paused?: M
   });
   if (!lost) return delivery;
   // The job ended before the task had an id, so only this run can stop it.
-  if (delivery.memo && !paused) await cancel(core, afterTheEnd(work), remote, delivery.memo.task);
+  if (delivery.memo && !paused) await cancel(core, work.afterTheEnd, remote, delivery.memo.task);
   throw new LostJob();
 }
 
@@ -95,12 +95,6 @@ export async function cancel({ gate }: Core, caller: Caller, remote: Remote, tas
       if (error.code !== "NOT_FOUND" && error.code !== "CONFLICT") throw error;
     });
   await gate.perform(caller, { kind: "remote", name: "a2a_cancel", input: task, once: true, step: "cancel", run });
-}
-
-/** Acts in the job's name in the audit, and leaves its ledger alone. */
-function afterTheEnd({ caller }: Work): Caller {
-  const none = async (): Promise<void> => {};
-  return { ...caller, job: { ...caller.job, begin: none, end: none, suspended: none, timesWaived: async () => 0 } };
 }
 
 function deliveryOf(answer: Message | Task, rest: Omit<Memo, "task">): Delivery {
