@@ -27,7 +27,7 @@ export interface Listener {
   /** `respond` comes with a request. Answers whether the message was understood. */
   receive(method: string, params: unknown, respond?: (result: object) => void): boolean;
   /** Called once. Nothing is received after it. */
-  broken(error: WardroomError): void;
+  broken(): void;
 }
 
 /**
@@ -74,7 +74,7 @@ export class Connection {
     if (this.#failure) return;
     this.#failure = new WardroomError("UNAVAILABLE", reason, { cause: `${detail} ${this.#stderr}`.trim() });
     for (const { reject } of this.#pending.values()) reject(this.#failure);
-    this.#listener.broken(this.#failure);
+    this.#listener.broken();
   }
 
   close(): Promise<void> {

@@ -1,13 +1,11 @@
-import { mkdir, realpath } from "node:fs/promises";
-import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import type { McpServer } from "@agentclientprotocol/sdk";
-import { envFileBeside } from "../../config/load.ts";
-import { WardroomError } from "../../errors.ts";
 import type { Core } from "../../gate/core.ts";
 import type { Work } from "../../jobs/work.ts";
 import { packageRoot } from "../../version.ts";
 import type { Launch } from "./child.ts";
 import type { Abilities } from "./session.ts";
+import { placesOf, privatePaths, workspaceAt } from "./workspace.ts";
 
 export async function launchOf(core: Core, work: Work): Promise<Launch> {
   const { directory } = core.config.current;
@@ -21,7 +19,9 @@ export async function launchOf(core: Core, work: Work): Promise<Launch> {
   ]);
   // A relative entry would find the sandbox's own programs in the workspace, where the agent writes.
   const PATH = (core.env.PATH ?? "/usr/bin:/bin").split(delimiter).filter(isAbsolute).join(delimiter);
-  return { command: [...jail, ...located(acp, directory)], cwd, env: { PATH, ...Object.fromEntries(filled), ...own } };
+  const hints = jail.length > 0 ? await sandboxHints(core) : {};
+  const command = [...jail, ...located(acp, directory)];
+  return { command, cwd, env: { PATH, ...Object.fromEntries(filled), ...own, ...hints } };
 }
 
 /** Every agent takes an MCP server on stdio; only some take one over HTTP. */
@@ -46,31 +46,13 @@ function located(command: readonly string[], directory: string): string[] {
   );
 }
 
-/** A sandbox opens the workspace to the agent, so nothing that guards against the agent may be in it. */
-async function workspaceAt(path: string, { config, data }: Core, sandbox: string | undefined): Promise<string> {
-  const workspace = await mkdir(path, { recursive: true, mode: 0o700 })
-    .then(() => realpath(path))
-    .catch((cause) => {
-      throw new WardroomError("UNAVAILABLE", "Its workspace could not be made. Check its workspace key.", { cause });
-    });
-  const { file } = config.current;
-  const guarded = {
-    "the data folder": data,
-    "the configuration": file,
-    "the .env file": envFileBeside(file),
-    "Wardroom's own program": packageRoot,
-    ...(sandbox && isAbsolute(sandbox) && { "its sandbox command": sandbox }),
+/** Tells a sandbox command what the stdio bridge needs to read, and what must stay out of sight. One path a line. */
+async function sandboxHints(core: Core): Promise<Record<string, string>> {
+  const own = ["dist", "package.json", "node_modules"].map((name) => join(packageRoot, name));
+  const hoisted = basename(dirname(packageRoot)) === "node_modules" ? [dirname(packageRoot)] : [];
+  const hidden = await Promise.all(Object.values(privatePaths(core)).map(placesOf));
+  return {
+    WARDROOM_SANDBOX_READ: [process.execPath, ...hoisted, ...own].join("\n"),
+    WARDROOM_SANDBOX_PRIVATE: [...new Set(hidden.flat())].join("\n"),
   };
-  for (const [name, place] of Object.entries(guarded)) {
-    if ((await placesOf(place)).some((it) => !/^\.\.(\/|$)/.test(relative(workspace, it)))) {
-      throw new WardroomError("DENIED", `Its workspace holds ${name}. Give it a workspace of its own.`);
-    }
-  }
-  return workspace;
-}
-
-/** For a link, both where it stands and where it leads. */
-function placesOf(path: string): Promise<string[]> {
-  const stands = realpath(dirname(path)).then((folder) => join(folder, basename(path)));
-  return Promise.all([stands, realpath(path)].map((place) => place.catch(() => path)));
 }

@@ -113,6 +113,7 @@ export function acpRunner(core: Core): Runner {
     const warn = (err: unknown): void => log.warn({ err, job: slot.job }, "A waiting job could not be looked at.");
     session.onChange = (what) => {
       if (what === "end") void session.stop();
+      if (what === "end" || what === "request") work.wake().catch(warn);
     };
     // Another server may end the job, and its `abandon` cannot reach this process.
     const look = async (): Promise<void> => {

@@ -41,6 +41,7 @@ export class Session {
   #id: string | undefined;
   #turn: Promise<void> | undefined;
   #stopping: Promise<void> | undefined;
+  #broken = false;
   #asked = 0;
   #heardAt = 0;
   #cancelTimer: () => void;
@@ -54,7 +55,10 @@ export class Session {
     this.transcript = new Transcript(limits.progressPerJob);
     this.#connection = new Connection(launch, clock, {
       receive: (method, params, respond) => this.#receive(method, params, respond),
-      broken: () => this.#cancelTimer(),
+      broken: () => {
+        this.#broken = true;
+        this.#cancelTimer();
+      },
     });
     this.#cancelTimer = clock.after(agent.startSeconds * SECOND, () =>
       this.#connection.fail(`It was not ready within ${agent.startSeconds} s (startSeconds).`),
@@ -73,17 +77,21 @@ export class Session {
   prompt(prompt: ContentBlock[], _meta: Record<string, unknown>): void {
     this.#heardAt = this.clock.now();
     this.#watchSilence();
-    let refused = false;
+    // Nothing was done if the prompt cannot be sent, or is refused before any tool call.
+    let undone = this.#broken;
     this.#turn = this.#connection
       .request("session/prompt", { sessionId: this.#id as string, prompt, _meta })
       .then((response) => {
-        refused = response.error !== undefined && !this.transcript.acted;
+        undone = response.error !== undefined && !this.transcript.acted;
         this.ending = { result: { ...resultOf(Stopped, response), text: this.transcript.text } };
       })
       .catch(({ code, message, cause }: WardroomError) => {
-        this.ending = { error: new WardroomError(code, message, { cause, inDoubt: !refused }) };
+        this.ending = { error: new WardroomError(code, message, { cause, inDoubt: !undone }) };
       })
-      .then(() => this.onChange("end"));
+      .then(() => {
+        this.#cancelTimer();
+        this.onChange("end");
+      });
   }
 
   /** A turn that is under way is cancelled first, and gets a short time to end by itself. */

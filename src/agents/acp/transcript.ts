@@ -44,6 +44,8 @@ export class Transcript {
     if (update.sessionUpdate === "agent_message_chunk") this.#say(update.content.text);
     else if (update.sessionUpdate === "plan") this.#note(`Plan: ${update.entries.map((it) => it.content).join("; ")}`);
     else {
+      // A new call under an old id must not show the old one's input.
+      if (update.sessionUpdate === "tool_call") this.#calls.delete(update.toolCallId);
       const { title, status, toolCallId } = this.merge(update);
       if (status === "completed" || status === "failed") this.#calls.delete(toolCallId);
       if (update.sessionUpdate === "tool_call" && title) this.#note(title);
