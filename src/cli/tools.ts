@@ -1,3 +1,92 @@
-import type { Commands } from "./command.ts";
+import { createInterface } from "node:readline/promises";
+import { WardroomError } from "../errors.ts";
+import type { Health } from "../tools/health.ts";
+import type { Review } from "../tools/review.ts";
+import { type Commands, command, type Host, type Place, print } from "./command.ts";
+import { callAsOperator } from "./operator.ts";
 
-export const toolCommands: Commands = () => {};
+interface PinOptions extends Place {
+  check?: boolean;
+  yes?: boolean;
+  closedWorld?: string[];
+}
+
+export const toolCommands: Commands = (program, host) => {
+  const tools = program.command("tools").description("see and pin the tool servers");
+
+  command(tools, "health", "print each tool server's state, with the cause of any fault", true).action(
+    async (place: Place) => {
+      const [{ servers }, { terminalSafe }] = await Promise.all([
+        callAsOperator<{ servers: Health[] }>(host, place, "tools_health"),
+        import("../tools/report.ts"),
+      ]);
+      if (servers.length === 0) print(`There are no tool servers. Add one under tools in ${place.config}.`);
+      for (const { server, state, tools: count, restarts, reason, detail, warnings } of servers) {
+        const line = `${server}: ${state}. Tools: ${count}. Restarts: ${restarts}. ${reason ?? ""}`.trimEnd();
+        print([line, ...(detail?.split("\n") ?? []), ...warnings].map(terminalSafe).join("\n  "));
+      }
+      refuseAny(
+        servers.filter(({ state }) => state === "down"),
+        "Tool servers that are down",
+      );
+    },
+  );
+
+  command(tools, "pin", "show what changed on each tool server, and write wardroom.lock")
+    .option("--check", "write nothing, and fail unless every server is as it was pinned")
+    .option("--yes", "ask no questions, even in a terminal")
+    .option("--closed-world <server...>", "settle that these servers' reads cannot carry data outside")
+    .action((options: PinOptions) => pin(host, options));
+};
+
+async function pin(host: Host, { check, yes, closedWorld = [], ...place }: PinOptions): Promise<void> {
+  const { servers } = await callAsOperator<{ servers: Review[] }>(host, place, "tools_changes");
+  const { reportOf } = await import("../tools/report.ts");
+  const unknown = closedWorld.find((name) => !servers.some(({ server, digest }) => server === name && digest));
+  if (unknown)
+    throw new WardroomError("NOT_FOUND", `--closed-world names ${unknown}, which is no tool server that answers.`);
+  const asks = process.stdin.isTTY && !yes;
+
+  const chosen = [];
+  for (const review of servers) {
+    const { server, state, digest, unsettled } = review;
+    print(reportOf(review));
+    if (check || !digest) continue;
+    if (state !== "same" && asks && (await ask(`Pin ${server} as shown? [y/N] `)) !== true) continue;
+    let openWorld: boolean | undefined = closedWorld.includes(server) ? false : undefined;
+    if (openWorld === undefined && unsettled.length > 0) {
+      print(
+        `  Reads that need an approval once a job has read untrusted words, in case they carry data outside: ${unsettled.length}.`,
+      );
+      if (!asks)
+        print(`  If nothing sent to ${server} can reach outsiders, run: wardroom tools pin --closed-world ${server}`);
+      const closed = asks ? await ask(`Is all that is sent to ${server} out of outsiders' reach? [y/N] `) : undefined;
+      if (closed) openWorld = false;
+    }
+    if (state !== "same" || openWorld !== undefined) chosen.push({ server, digest, openWorld });
+  }
+
+  if (chosen.length > 0) {
+    await callAsOperator(host, place, "tools_pin", { servers: chosen });
+    print(`Pinned in wardroom.lock: ${chosen.map(({ server }) => server).join(", ")}.`);
+  }
+  if (check)
+    refuseAny(
+      servers.filter(({ state }) => state === "changed" || state === "new"),
+      "Not as pinned in wardroom.lock",
+    );
+  refuseAny(
+    servers.filter(({ state }) => state === "down"),
+    "Tool servers that could not be asked",
+  );
+}
+
+async function ask(question: string): Promise<boolean> {
+  const terminal = createInterface(process.stdin, process.stdout);
+  return /^y/i.test((await terminal.question(question).finally(() => terminal.close())).trim());
+}
+
+function refuseAny(servers: { server: string }[], what: string): void {
+  if (servers.length > 0)
+    throw new WardroomError("CONFLICT", `${what}: ${servers.map(({ server }) => server).join(", ")}.`);
+}

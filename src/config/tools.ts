@@ -66,7 +66,10 @@ export const ToolServer = z
       if (server[key] && !server.url) refuse([key], "is for a url: give a command env instead");
     }
     if (/^\w+:\/\/[^/]*@/.test(server.url ?? "")) refuse(["url"], "holds a user name: put credentials under headers");
-    if (server.oauth?.clientSecret && !server.oauth.clientId) refuse(["oauth", "clientSecret"], "needs a clientId");
+    const { clientId, clientSecret, issuer } = server.oauth ?? {};
+    if (clientSecret && !(clientId && issuer)) {
+      refuse(["oauth", "clientSecret"], "needs a clientId, and an issuer so that it is sent nowhere else");
+    }
     if (server.oauth && Object.keys(server.headers ?? {}).some((name) => /^authorization$/i.test(name))) {
       refuse(["headers"], "sets Authorization, and so does oauth: keep one of them");
     }

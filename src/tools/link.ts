@@ -136,6 +136,11 @@ export class Link {
     return this.listing;
   }
 
+  /** Takes no more calls, and closes once those under way are answered. */
+  retire(): void {
+    this.#end(new Fault("has stopped"));
+  }
+
   async close(): Promise<void> {
     this.#ended.abort(new Fault("was stopped", { kind: "gone" }));
     await this.#transport?.close();

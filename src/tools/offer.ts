@@ -67,10 +67,7 @@ export function capabilitiesOf(backend: Backend, pin: Pin): Capability[] {
   }
 
   const tools = usable(pin.tools).map(([name, definition]) => {
-    const { readOnlyHint, openWorldHint } = (definition.annotations ?? {}) as Definition;
-    const among = (patterns: string[]): boolean =>
-      patterns.some((it) => matches(it, name) || matches(it, `${server}_${name}`));
-    const reads = !among(config.writes) && (among(config.reads) || readOnlyHint === true);
+    const { effect, openWorld } = traitsOf(server, config, name, definition);
     const { inputSchema } = definition;
     const mirrored =
       config.url && JSON.stringify(inputSchema)?.includes('"x-mcp-header"') ? { name, inputSchema } : undefined;
@@ -80,7 +77,7 @@ export function capabilitiesOf(backend: Backend, pin: Pin): Capability[] {
       inputSchema,
       { section: "tools", name },
       (input) => ({ method: "tools/call", params: { name, arguments: input }, mirrored }),
-      { effect: reads ? "read" : "write", openWorld: settledWorld ?? openWorldHint !== false },
+      { effect, openWorld: settledWorld ?? openWorld },
     );
   });
 
@@ -109,6 +106,22 @@ export function capabilitiesOf(backend: Backend, pin: Pin): Capability[] {
     ...prompts,
     declare("resources", { kind: "resources", definition }, RESOURCE_INPUT, undefined, read, { summary }),
   ];
+}
+
+/** Annotations are only claims, so the configuration overrides them, and what they leave unsaid counts against a tool. */
+export function traitsOf(
+  server: string,
+  { reads, writes }: ToolServerConfig,
+  tool: string,
+  { annotations }: Definition,
+): Pick<Capability, "effect" | "openWorld"> {
+  const { readOnlyHint, openWorldHint } = (annotations ?? {}) as Definition;
+  const among = (patterns: string[]): boolean =>
+    patterns.some((it) => matches(it, tool) || matches(it, `${server}_${tool}`));
+  return {
+    effect: !among(writes) && (among(reads) || readOnlyHint === true) ? "read" : "write",
+    openWorld: openWorldHint !== false,
+  };
 }
 
 /** In order of name, so that a model's prompt, and its cache, is the same after a restart. */

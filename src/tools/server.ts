@@ -24,6 +24,21 @@ export interface ServerParts {
 export interface Route {
   link: Link;
   secrets: string[];
+  token?: string;
+}
+
+/** Why the first try of a call failed. */
+export interface Refusal {
+  fault: Fault;
+  route: Route;
+}
+
+export interface Status {
+  /** `idle`: it is reached with people's own accounts, and nobody is using it. */
+  state: "up" | "starting" | "down" | "idle";
+  reason?: string | undefined;
+  fault?: Fault | undefined;
+  restarts: number;
 }
 
 const PIN_AGAIN = "An admin can review that with: wardroom tools pin";
@@ -34,7 +49,9 @@ export abstract class ToolServer implements Backend {
   prepare: Backend["prepare"];
   /** What it said of itself last. */
   live: Surface | undefined;
-  protected readonly launch: string[] | undefined;
+  readonly launch: string[] | undefined;
+  /** The end of the last server under this name. */
+  stopped: Promise<void> | undefined;
   protected closed = false;
   readonly #changes = new WeakMap<Surface, { pin: Pin; changes: Change[] }>();
   #offered: { pin: Pin | undefined; config: ToolServerConfig; capabilities: Capability[]; state?: unknown } | undefined;
@@ -52,14 +69,8 @@ export abstract class ToolServer implements Backend {
   abstract unavailable(item?: Item): string | undefined;
   /** Lists the server now, without pinning anything. Nothing when it cannot be asked yet. Throws a fault. */
   abstract inspect(call: Call): Promise<Surface | undefined>;
-  abstract status(): {
-    state: "up" | "starting" | "down" | "idle";
-    reason?: string | undefined;
-    fault?: Fault | undefined;
-    restarts: number;
-  };
-  /** `refused` is why the first try of this call failed. */
-  protected abstract route(call: Call, refused?: { fault: Fault; route: Route }): Promise<Route> | Route;
+  abstract status(): Status;
+  protected abstract route(call: Call, refusal?: Refusal): Promise<Route> | Route;
   abstract close(): Promise<void>;
 
   get pin(): Pin | undefined {
@@ -79,7 +90,7 @@ export abstract class ToolServer implements Backend {
 
   async send(capability: Capability, item: Item, request: Request, call: Call): Promise<unknown> {
     const writes = capability.effect === "write";
-    let refused: { fault: Fault; route: Route } | undefined;
+    let refused: Refusal | undefined;
     for (;;) {
       const route = await this.route(call, refused);
       if (route.link.listing) await route.link.listing;

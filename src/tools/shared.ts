@@ -1,14 +1,12 @@
 import { WardroomError } from "../errors.ts";
 import { Fault } from "./fault.ts";
 import type { Item } from "./offer.ts";
-import { type Route, ToolServer } from "./server.ts";
+import { type Route, type Status, ToolServer } from "./server.ts";
 import { Supervisor } from "./supervisor.ts";
 import type { Surface } from "./surface.ts";
 
 /** A tool server that all callers reach through one connection. */
 export class SharedServer extends ToolServer {
-  /** The end of the last process under this name. */
-  stopped: Promise<void> | undefined;
   #supervisor: Supervisor | undefined;
   #blocked: string | undefined;
 
@@ -39,7 +37,7 @@ export class SharedServer extends ToolServer {
     return link.surface;
   }
 
-  status(): ReturnType<ToolServer["status"]> {
+  status(): Status {
     const { link, fault, restarts = 0 } = this.#supervisor ?? {};
     const reason = this.#outage();
     return { state: reason ? "down" : link ? "up" : "starting", reason, fault, restarts };

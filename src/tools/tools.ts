@@ -2,13 +2,18 @@ import { isDeepStrictEqual } from "node:util";
 import type { ToolServerConfig } from "../config/tools.ts";
 import type { Capability } from "../gate/capability.ts";
 import type { Core } from "../gate/core.ts";
+import { healthCapability } from "./health.ts";
+import { Connections } from "./oauth/connections.ts";
+import { PersonalServer } from "./oauth/personal.ts";
 import { Pages } from "./pages.ts";
 import { Pins } from "./pins.ts";
+import { type Lend, reviewCapabilities } from "./review.ts";
 import type { ToolServer } from "./server.ts";
 import { SharedServer } from "./shared.ts";
 
 export interface Tools {
   capabilities: Capability[];
+  connections: Connections;
   /** Begins to connect to the servers whose name passes `wanted`, and returns without waiting for them. */
   start(wanted?: (server: string) => boolean): void;
   close(): Promise<void>;
@@ -24,6 +29,12 @@ export function createTools(core: Core): Tools {
   const asked = new Set<string>();
   let all = false;
   let closed = false;
+
+  function build(name: string, config: ToolServerConfig): ToolServer {
+    const server = config.oauth ? new PersonalServer(parts, name, config) : new SharedServer(parts, name, config);
+    server.stopped = stopping.get(name);
+    return server;
+  }
 
   function stop(name: string): void {
     stopping.set(name, (servers.get(name) as ToolServer).close());
@@ -42,8 +53,7 @@ export function createTools(core: Core): Tools {
     for (const [name, config] of configured) {
       if (!all && !asked.has(name)) continue;
       pins.watch();
-      const server =
-        servers.get(name) ?? Object.assign(new SharedServer(parts, name, config), { stopped: stopping.get(name) });
+      const server = servers.get(name) ?? build(name, config);
       if (!isDeepStrictEqual(server.config, config)) server.config = config;
       servers.set(name, server);
       server.update();
@@ -51,16 +61,42 @@ export function createTools(core: Core): Tools {
   }
   core.config.onChange(reconcile);
 
+  function start(wanted?: (server: string) => boolean): void {
+    const fresh = Object.keys(core.config.current.tools).filter(
+      (name) => !servers.has(name) && (wanted?.(name) ?? true),
+    );
+    for (const name of fresh) asked.add(name);
+    all ||= !wanted;
+    if (fresh.length > 0) reconcile();
+  }
+
+  function started(wanted?: (server: string) => boolean): ToolServer[] {
+    start(wanted);
+    return [...servers.values()];
+  }
+
+  const lend: Lend = (name, use) => {
+    const running = servers.get(name);
+    if (running) return use(running);
+    const server = build(name, core.config.current.tools[name] as ToolServerConfig);
+    return use(server).finally(() => server.close());
+  };
+
+  const connections = new Connections(core, () =>
+    started((name) => core.config.current.tools[name]?.oauth !== undefined).filter(
+      (it) => it instanceof PersonalServer,
+    ),
+  );
+
   return {
-    capabilities: [parts.pages.capability()],
-    start(wanted) {
-      const fresh = Object.keys(core.config.current.tools).filter(
-        (name) => !servers.has(name) && (wanted?.(name) ?? true),
-      );
-      for (const name of fresh) asked.add(name);
-      all ||= !wanted;
-      if (fresh.length > 0) reconcile();
-    },
+    capabilities: [
+      parts.pages.capability(),
+      healthCapability(core, started),
+      ...reviewCapabilities(parts, lend),
+      ...connections.capabilities(),
+    ],
+    connections,
+    start,
     async close() {
       closed = true;
       pins.close();

@@ -1,3 +1,35 @@
-export type ConnectionTables = object;
+/** One person's grant on one tool server. `sealed` is encrypted, and opens for that person and server alone. */
+export interface ConnectionRow {
+  person: string;
+  server: string;
+  sealed: string;
+  createdAt: number;
+  /** Until then one server is refreshing it, and the others wait. */
+  refreshingUntil: number;
+}
 
-export const connectionTables = "";
+/** A person who has been sent to an authorization server, and has not come back yet. */
+export interface ConnectionAttemptRow {
+  person: string;
+  server: string;
+  /** Of the `state` in the address together with the secret in their browser's cookie. */
+  hash: string;
+  sealed: string;
+  expiresAt: number;
+}
+
+export interface ConnectionTables {
+  connections: ConnectionRow;
+  connection_attempts: ConnectionAttemptRow;
+}
+
+export const connectionTables = `
+  create table connections (
+    person text not null, server text not null, sealed text not null, "createdAt" bigint not null,
+    "refreshingUntil" bigint not null, primary key (person, server)
+  );
+  create table connection_attempts (
+    person text not null, server text not null, hash text not null unique, sealed text not null,
+    "expiresAt" bigint not null, primary key (person, server)
+  );
+`;

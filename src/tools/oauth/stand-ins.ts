@@ -1,0 +1,31 @@
+import type { Config } from "../../config/schema.ts";
+import type { Capability } from "../../gate/capability.ts";
+import type { Pin } from "../lock.ts";
+import { type Backend, USABLE_NAME } from "../offer.ts";
+
+/**
+ * Until someone has connected, a server's tools are unknown, and a model would have nothing to call that leads there.
+ * So `SERVER_connect` stands in for them, and so does one tool for each rule that is too narrow to match that name.
+ */
+export function standIns(server: Backend & { pin: Pin | undefined }, config: Config): Capability[] {
+  const { name: prefix, prepare, pin } = server;
+  const rules = [config.people, ...Object.values(config.agents)].flatMap(({ allow, ask }) => [...allow, ...ask]);
+  const named = pin ? [] : rules.map(({ name }) => name.replaceAll("*", "connect"));
+  const names = new Set([
+    `${prefix}_connect`,
+    ...named.filter((name) => name.startsWith(`${prefix}_`) && USABLE_NAME.test(name)),
+  ]);
+  const text = `The asker's ${prefix} account is connected. Use the ${prefix} tools.`;
+  return [...names].map((name) => ({
+    name,
+    summary: `Have the asker connect their ${prefix} account. If no other ${prefix} tools are listed, call this to get them.`,
+    effect: "read",
+    access: "rules",
+    classification: server.config.classification,
+    unavailable: () => server.unavailable(),
+    schema: () => ({ type: "object", properties: {} }),
+    parse: (input) => input,
+    prepare,
+    run: () => ({ content: [{ type: "text", text }] }),
+  }));
+}

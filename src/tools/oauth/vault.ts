@@ -1,0 +1,27 @@
+import { createCipheriv, createDecipheriv, type KeyObject, randomBytes } from "node:crypto";
+
+const [NONCE_BYTES, TAG_BYTES] = [12, 16];
+
+/** AES-256-GCM. `context` is authenticated with it, so that a value which is copied to another row does not open. */
+export function seal(key: KeyObject, context: unknown[], value: unknown): string {
+  const nonce = randomBytes(NONCE_BYTES);
+  const cipher = createCipheriv("aes-256-gcm", key, nonce).setAAD(Buffer.from(JSON.stringify(context)));
+  const body = Buffer.concat([cipher.update(JSON.stringify(value)), cipher.final()]);
+  return Buffer.concat([nonce, cipher.getAuthTag(), body]).toString("base64url");
+}
+
+/** Nothing when it was sealed for another context, or has been changed. */
+export function unseal<T>(key: KeyObject, context: unknown[], sealed: string): T | undefined {
+  const bytes = Buffer.from(sealed, "base64url");
+  try {
+    const decipher = createDecipheriv("aes-256-gcm", key, bytes.subarray(0, NONCE_BYTES), { authTagLength: TAG_BYTES });
+    decipher
+      .setAAD(Buffer.from(JSON.stringify(context)))
+      .setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
+    return JSON.parse(
+      String(Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()])),
+    );
+  } catch {
+    return undefined;
+  }
+}
