@@ -21,8 +21,9 @@ export const toolCommands: Commands = (program, host) => {
         import("../tools/report.ts"),
       ]);
       if (servers.length === 0) print(`There are no tool servers. Add one under tools in ${place.config}.`);
-      for (const { server, state, tools: count, restarts, reason, detail, warnings } of servers) {
-        const line = `${server}: ${state}. Tools: ${count}. Restarts: ${restarts}. ${reason ?? ""}`.trimEnd();
+      for (const { server, state, tools: count, restarts, pauseSeconds, reason, detail, warnings } of servers) {
+        const line =
+          `${server}: ${state}. Tools: ${count}. Restarts: ${restarts}. ${reason ?? ""}${pauseSeconds ? ` It is tried again within ${pauseSeconds} s.` : ""}`.trimEnd();
         print([line, ...(detail?.split("\n") ?? []), ...warnings].map(terminalSafe).join("\n  "));
       }
       refuseAny(

@@ -105,7 +105,7 @@ export function toolSecrets(servers: Record<string, ToolServerConfig>): string[]
       ...Object.entries(env),
       ...command.map((word, index) => [/^--?[\w-]+$/.exec(command[index - 1] ?? "")?.[0] ?? "", word]),
       ...words.flatMap((word) =>
-        [...word.matchAll(/(?:^|[?&; ])([\w-]+)(?:=|: ?)((?:Bearer )?[^&; ]+)/g)].map((it) => it.slice(1)),
+        [...word.matchAll(/(?:^|[?&; ])([\w-]+)(?:=|: ?(?!\/))((?:Bearer )?[^&; ]+)/g)].map((it) => it.slice(1)),
       ),
     ];
     return [

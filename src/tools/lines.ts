@@ -16,7 +16,7 @@ export function lineReader(
     bytes += part.length;
     if (bytes <= limit) return;
     head ??= Buffer.concat(parts, EDGE_BYTES).toString();
-    parts = [Buffer.concat(parts.slice(-2)).subarray(-EDGE_BYTES)];
+    parts = [Buffer.concat(parts.slice(-EDGE_BYTES)).subarray(-EDGE_BYTES)];
   }
 
   return (chunk) => {

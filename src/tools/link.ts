@@ -1,10 +1,4 @@
-import {
-  Client,
-  ProtocolError,
-  ProtocolErrorCode,
-  type StandardSchemaV1,
-  type Tool,
-} from "@modelcontextprotocol/client";
+import { Client, ProtocolError, type StandardSchemaV1, type Tool } from "@modelcontextprotocol/client";
 import { MINUTE, SECOND, sleep } from "../clock.ts";
 import type { ToolServerConfig } from "../config/tools.ts";
 import type { Call } from "../gate/capability.ts";
@@ -178,7 +172,9 @@ export class Link {
     const offered = client.getServerCapabilities() ?? {};
     const page = (method: string, params: Definition): Promise<Definition | undefined> =>
       client.request({ method, params }, AS_SENT, { timeout: NEVER }).catch((error) => {
-        if (error instanceof ProtocolError && error.code === ProtocolErrorCode.MethodNotFound) return undefined;
+        // Many servers claim prompts or resources and cannot list them. That must not cost them their tools.
+        if (error instanceof ProtocolError && !(error.data instanceof Fault) && method !== "tools/list")
+          return undefined;
         throw error;
       });
     this.#stale = false;
@@ -242,7 +238,7 @@ export class Link {
     const own = [error, data, cause, ended, this.#ended.signal.reason].find((it) => it instanceof Fault);
     if (own) return own;
     return error instanceof ProtocolError
-      ? new Fault(`refused to start (MCP error ${error.code})`, { cause: error })
+      ? new Fault(`refused to say what it offers (MCP error ${error.code})`, { cause: error })
       : asFault(error);
   }
 }

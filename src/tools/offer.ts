@@ -17,7 +17,7 @@ export interface Backend {
   name: string;
   config: ToolServerConfig;
   unavailable(item?: Item): string | undefined;
-  prepare: ((call: Call) => Promise<void>) | undefined;
+  prepare?(call: Call, item?: Item): Promise<void>;
   send(capability: Capability, item: Item, request: Request, call: Call): Promise<unknown>;
 }
 
@@ -56,7 +56,7 @@ export function capabilitiesOf(backend: Backend, pin: Pin): Capability[] {
       source: config.trusted ? undefined : server,
       upstream: { server, ...upstream },
       ...traits,
-      ...(backend.prepare && { prepare: backend.prepare }),
+      ...(backend.prepare && { prepare: async (call: Call) => backend.prepare?.(call, item) }),
       unavailable: () => backend.unavailable(item) ?? schema.problem(),
       schema: () => schema.shown(),
       parse: (given) => schema.parse(given),
@@ -135,7 +135,9 @@ function promptInput(prompt: Definition): Definition {
   const given = (Array.isArray(prompt.arguments) ? prompt.arguments : []) as (Definition | null)[];
   const known = given.filter((it): it is Definition => typeof it?.name === "string");
   return {
-    properties: Object.fromEntries(known.map(({ name, description }) => [name, { type: "string", description }])),
+    properties: Object.fromEntries(
+      known.map(({ name, description }) => [name, { type: "string", description: description ?? undefined }]),
+    ),
     required: known.filter(({ required }) => required === true).map(({ name }) => name),
     additionalProperties: false,
   };

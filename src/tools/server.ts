@@ -39,6 +39,8 @@ export interface Status {
   reason?: string | undefined;
   fault?: Fault | undefined;
   restarts: number;
+  /** The present pause between tries. */
+  pauseSeconds?: number | undefined;
 }
 
 const PIN_AGAIN = "An admin can review that with: wardroom tools pin";
@@ -46,7 +48,6 @@ const PROGRESS_CHARACTERS = 1000;
 
 /** One configured tool server: offers what is pinned, withholds what has changed, and makes the calls. */
 export abstract class ToolServer implements Backend {
-  prepare: Backend["prepare"];
   /** What it said of itself last. */
   live: Surface | undefined;
   readonly launch: string[] | undefined;
@@ -54,6 +55,7 @@ export abstract class ToolServer implements Backend {
   stopped: Promise<void> | undefined;
   protected closed = false;
   readonly #changes = new WeakMap<Surface, { pin: Pin; changes: Change[] }>();
+  readonly #seen = new WeakSet<Surface>();
   #offered: { pin: Pin | undefined; config: ToolServerConfig; capabilities: Capability[]; state?: unknown } | undefined;
 
   constructor(
@@ -94,8 +96,7 @@ export abstract class ToolServer implements Backend {
     for (;;) {
       const route = await this.route(call, refused);
       if (route.link.listing) await route.link.listing;
-      const withheld = this.withheld(item, route.link.surface);
-      if (withheld) throw new WardroomError("UNAVAILABLE", `${capability.name} is unavailable. ${withheld}`);
+      this.refuseChanged(item, route.link);
       try {
         return await this.#exchange(capability, request, route, call);
       } catch (error) {
@@ -106,6 +107,11 @@ export abstract class ToolServer implements Backend {
         else throw this.failure(fault, writes && !unsent);
       }
     }
+  }
+
+  protected refuseChanged(item: Item, { surface }: Link): void {
+    const reason = this.withheld(item, surface);
+    if (reason) throw new WardroomError("UNAVAILABLE", reason);
   }
 
   protected failure(fault: Fault, inDoubt = false): WardroomError {
@@ -138,7 +144,8 @@ export abstract class ToolServer implements Backend {
 
   /** Takes note of a listing. The first is pinned. */
   protected saw(live: Surface): void {
-    if (live === this.live) return;
+    if (this.#seen.has(live) && this.pin) return;
+    this.#seen.add(live);
     const before = this.changes();
     this.live = live;
     if (!this.pin) this.parts.pins.adopt(this.name, { ...live, command: this.launch });

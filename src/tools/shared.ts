@@ -38,9 +38,15 @@ export class SharedServer extends ToolServer {
   }
 
   status(): Status {
-    const { link, fault, restarts = 0 } = this.#supervisor ?? {};
+    const { link, fault, restarts = 0, pauseSeconds } = this.#supervisor ?? {};
     const reason = this.#outage();
-    return { state: reason ? "down" : link ? "up" : "starting", reason, fault, restarts };
+    return {
+      state: reason ? "down" : link ? "up" : "starting",
+      reason,
+      fault,
+      restarts,
+      pauseSeconds: fault && pauseSeconds,
+    };
   }
 
   async close(): Promise<void> {

@@ -12,6 +12,7 @@ import { lineReader } from "./lines.ts";
 const INHERITED = ["HOME", "LANG", "LOGNAME", "TMPDIR", "TZ", "USER"];
 const GRACE_MS = 2 * SECOND;
 const MOST_JUNK_LINES = 1000;
+const MOST_UNREAD_BYTES = 64 * 2 ** 20;
 const STDERR_CHARACTERS = 8192;
 
 /** A tool server as a child process. Unlike the SDK's, it ends the whole process group and outlives a huge line. */
@@ -67,7 +68,11 @@ export class ChildTransport implements Transport {
 
   async send(message: JSONRPCMessage): Promise<void> {
     const stdin = this.#child?.stdin;
-    if (!stdin?.writable) throw new Fault("has stopped", { unsent: true, kind: "gone" });
+    if (!stdin?.writable) {
+      await this.close();
+      throw new Fault(this.fault?.message ?? "has stopped", { unsent: true, kind: "gone", cause: this.fault?.cause });
+    }
+    if (stdin.writableLength > MOST_UNREAD_BYTES) throw new Fault("is not reading its input", { unsent: true });
     // The calls that one commit releases share one system call.
     if (!stdin.writableCorked) {
       stdin.cork();
@@ -82,12 +87,12 @@ export class ChildTransport implements Transport {
     this.#stopping = true;
     child.stdin.end();
     this.#signal("SIGTERM");
-    const force = setTimeout(() => {
+    const spare = this.core.clock.after(GRACE_MS, () => {
       this.#signal("SIGKILL");
       for (const pipe of [child.stdin, child.stdout, child.stderr]) pipe.destroy();
-    }, GRACE_MS);
+    });
     await this.#closed;
-    clearTimeout(force);
+    spare();
   }
 
   readonly #read = (line: string): void => {

@@ -5,6 +5,8 @@ import { asFault, Fault } from "./fault.ts";
 import type { Link } from "./link.ts";
 
 const LONGEST_PAUSE_MS = 30 * SECOND;
+/** An address where nothing answers costs nobody anything to try. */
+const LONGEST_REDIAL_MS = 5 * SECOND;
 /** A server that has run this long starts its backoff afresh. */
 const STEADY_MS = 30 * SECOND;
 /** How long callers wait for a server that is starting. */
@@ -17,6 +19,8 @@ export class Supervisor {
   fault: Fault | undefined;
   starting: Promise<void> | undefined;
   restarts = 0;
+  /** How long the latest failure put off the next try. */
+  pauseSeconds: number | undefined;
   /** Every link that may still hold a process. */
   readonly #links = new Set<Link>();
   #failures = 0;
@@ -90,7 +94,9 @@ export class Supervisor {
       return;
     }
     this.fault = fault;
-    const pause = Math.min(SECOND * 2 ** (this.#failures - 2), LONGEST_PAUSE_MS);
+    const longest = this.config.url && fault.details.kind === "gone" ? LONGEST_REDIAL_MS : LONGEST_PAUSE_MS;
+    const pause = Math.min(SECOND * 2 ** (this.#failures - 2), longest);
+    this.pauseSeconds = pause / SECOND;
     this.#cancelRetry = this.core.clock.after(pause, () => void this.#connect().then(this.onChange));
     this.onChange();
   }

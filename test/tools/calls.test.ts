@@ -3,8 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { OPEN_READ, READ, startToolServer } from "../fixtures/tool-server.ts";
 import { eventually, startWardroom } from "../fixtures/wardroom.ts";
-
-const textOf = (result) => result.content[0].text;
+import { catalogOf, refusal, scripted, textOf } from "./scripted.ts";
 
 test("the real filesystem server runs with nothing installed globally, in the configuration's folder", async () => {
   const server = await startWardroom(
@@ -87,4 +86,110 @@ test("a tool is an open-world write unless its annotations or the configuration 
     ["read", false, undefined],
     ["write", false, undefined],
   ]);
+});
+
+test("a 2026 server gets the arguments that it asks for as headers too", async () => {
+  const inputSchema = { type: "object", properties: { region: { type: "string", "x-mcp-header": "Region" } } };
+  const crm = await startToolServer(
+    { find: { inputSchema, run: (_, { headers }) => headers["mcp-param-region"] } },
+    { era: "2026" },
+  );
+  const { operator } = await startWardroom({ tools: { crm: { url: crm.url } } });
+  expect(textOf(await operator.call("crm_find", { region: "north" }))).toBe("north");
+});
+
+test("input is checked against a 2020-12 or a draft-07 schema, and a broken schema costs only its own tool", async () => {
+  const object = (properties, more) => ({
+    inputSchema: { type: "object", $id: "https://crm.example.org/same", properties, ...more },
+  });
+  const crm = await startToolServer({
+    modern: object(
+      { pair: { $ref: "#/$defs/pair" } },
+      {
+        $schema: "https://json-schema.org/draft/2020-12/schema",
+        $defs: { pair: { prefixItems: [{ type: "integer" }] } },
+      },
+    ),
+    old: object(
+      { pair: { items: [{ type: "integer" }] }, code: { pattern: "^a\\-b$" } },
+      { $schema: "http://json-schema.org/draft-07/schema#", additionalProperties: false },
+    ),
+    typo: object({ pair: { type: "lisst" } }),
+    dangling: object({ pair: { $ref: "#/$defs/nothing" } }),
+    "bad name\n": {},
+  });
+  const { operator } = await startWardroom({ tools: { crm: { url: crm.url } } });
+  for (const name of ["crm_modern", "crm_old"]) {
+    expect(textOf(await operator.call(name, { pair: [1], code: "a-b" }))).toBe("ok");
+    expect(await refusal(operator, name, { pair: ["one"] })).toBe("400 pair.0 must be integer");
+  }
+  expect(await refusal(operator, "crm_old", { piar: [] })).toMatch(/^400 .*additional properties: piar/);
+  expect(await refusal(operator, "crm_typo")).toMatch(/^503 .*not a valid JSON Schema/);
+  expect(await refusal(operator, "crm_dangling")).toMatch(/^503 .*reference/);
+  expect((await catalogOf(operator)).crm_typo.inputSchema).toEqual({ type: "object" });
+  expect(crm.calls).toHaveLength(2);
+  const [{ warnings }] = (await operator.call("tools_health")).servers;
+  expect(warnings).toEqual(
+    [/allow their names: 1/, /^crm_dangling/, /^crm_typo/].map((it) => expect.stringMatching(it)),
+  );
+});
+
+test("T2: each caller sees only its own tools, and never the upstream's credential", async () => {
+  const crm = await startToolServer({ whoami: { run: (_, { headers }) => JSON.stringify(headers) }, wipe: {} });
+  const server = await startWardroom({
+    tools: {
+      crm: { url: crm.url, headers: { Authorization: "Bearer shared-crm-credential", "X-Api-Version": "2031-01-01" } },
+    },
+    agents: { desk: { allow: ["crm_whoami"] }, other: {} },
+  });
+  const [desk, other] = [await server.token("desk"), await server.token("other")];
+  const names = async (client) => Object.keys(await catalogOf(client)).filter((name) => name.startsWith("crm_"));
+  expect([await names(desk), await names(other)]).toEqual([["crm_whoami"], []]);
+  expect(await refusal(desk, "crm_wipe")).toMatch(/^404/);
+  expect(await refusal(desk, "tools_health")).toMatch(/^404/);
+
+  expect(JSON.parse(textOf(await desk.call("crm_whoami")))).toMatchObject({
+    authorization: "[redacted]",
+    "x-api-version": "2031-01-01",
+  });
+  expect(crm.requests.at(-1).headers.authorization).toBe("Bearer shared-crm-credential");
+  expect(JSON.stringify(crm.requests)).not.toContain(desk.token);
+});
+
+test("I5: a child gets a bare environment and its own, in which credentials are redacted and paths are not", async () => {
+  const env = {
+    SERVICE_TOKEN: "child-only-credential",
+    TOKEN_FILE: "/var/lib/service/token",
+    REGION: "europe-north",
+    PORT: 80,
+  };
+  const server = await startWardroom(
+    { tools: { kid: { command: scripted(), env } } },
+    { env: { PROVIDER_KEY: "not-for-children", HOME: "/home/ada" } },
+  );
+  const { PATH: _, __CF_USER_TEXT_ENCODING: __, ...seen } = JSON.parse(textOf(await server.operator.call("kid_env")));
+  expect(seen).toEqual({ ...env, SERVICE_TOKEN: "[redacted]", PORT: "80", HOME: "/home/ada", cwd: server.folder });
+});
+
+test("a program that speaks only the 2026 protocol works on stdio", async () => {
+  const { operator } = await startWardroom({ tools: { kid: { command: scripted("2026") } } });
+  expect(textOf(await operator.call("kid_era"))).toBe("2026");
+});
+
+test("T1: the real memory and everything servers work, and are as pinned after a restart", async () => {
+  const server = await startWardroom();
+  const memory = { command: ["mcp-server-memory"], env: { MEMORY_FILE_PATH: join(server.folder, "memory.jsonl") } };
+  await server.configure({ tools: { memory, all: { command: ["mcp-server-everything"] } } });
+  await server.operator.call("memory_create_entities", {
+    entities: [{ name: "kettle", entityType: "thing", observations: [] }],
+  });
+  expect((await server.operator.call("all_get-tiny-image")).content).toContainEqual(
+    expect.objectContaining({ type: "image" }),
+  );
+
+  await server.restart();
+  expect(textOf(await server.operator.call("memory_read_graph"))).toContain("kettle");
+  const { contents } = await server.operator.call("all_resources", { uri: "demo://resource/dynamic/text/1" });
+  expect(contents[0].text).toContain("Resource 1");
+  expect((await server.operator.call("tools_changes")).servers).toMatchObject([{ state: "same" }, { state: "same" }]);
 });

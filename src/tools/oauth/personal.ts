@@ -4,6 +4,7 @@ import { askerOf, NeedsPerson } from "../../gate/caller.ts";
 import type { Call } from "../../gate/capability.ts";
 import { asFault, Fault } from "../fault.ts";
 import type { Link } from "../link.ts";
+import type { Item } from "../offer.ts";
 import { redactAll } from "../redaction.ts";
 import { type Refusal, type Route, type Status, ToolServer } from "../server.ts";
 import type { Surface } from "../surface.ts";
@@ -12,6 +13,7 @@ import { latestConnections } from "./rows.ts";
 import { standIns } from "./stand-ins.ts";
 
 const IDLE_MS = 10 * MINUTE;
+const HANDOVER_MS = MINUTE;
 const MOST_LINKS = 256;
 /** An answer may quote a token that was replaced while the call ran. */
 const TOKENS_REMEMBERED = 6;
@@ -34,11 +36,26 @@ export class PersonalServer extends ToolServer {
   readonly #seats = new Map<string, Seat>();
   readonly #links = new Set<Link>();
   #fault: Fault | undefined;
+  #standingIn: boolean | undefined;
+  #cancelHandover: (() => void) | undefined;
 
-  override prepare = async (call: Call): Promise<void> => void (await this.route(call));
+  /** So that nobody is asked to approve a call that cannot go ahead. */
+  async prepare(call: Call, item?: Item): Promise<void> {
+    const { link } = await this.route(call);
+    if (item) this.refuseChanged(item, link);
+  }
 
   update(): void {
-    this.offer({ outage: this.blocked() }, standIns(this, this.parts.core.config.current));
+    const { core } = this.parts;
+    this.#standingIn ??= !this.pin;
+    // A waiting job repeats its call after the first pin, so the stand-ins stay a little longer.
+    if (this.pin && this.#standingIn) {
+      this.#cancelHandover ??= core.clock.after(HANDOVER_MS, () => {
+        this.#standingIn = false;
+        this.update();
+      });
+    }
+    this.offer({ outage: this.blocked() }, standIns(this, this.#standingIn ? core.config.current : undefined));
   }
 
   unavailable(): string | undefined {
@@ -76,6 +93,7 @@ export class PersonalServer extends ToolServer {
 
   async close(): Promise<void> {
     this.closed = true;
+    this.#cancelHandover?.();
     for (const seat of this.#seats.values()) seat.cancelIdle?.();
     await Promise.all([this.stopped, this.grants.settle(), ...[...this.#links].map((link) => link.close())]);
   }
@@ -91,9 +109,9 @@ export class PersonalServer extends ToolServer {
     });
     if (!seat)
       throw new NeedsPerson(`${person} needs to connect their ${this.name} account first: ${this.connectUrl()}`);
-    const [pin, before] = [this.pin, this.live];
+    const { pin } = this;
     this.saw(seat.link.surface);
-    if (!pin || !before) this.update();
+    if (!pin) this.update();
     return { link: seat.link, secrets: seat.secrets, token: seat.grant.access };
   }
 

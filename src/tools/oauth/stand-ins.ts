@@ -1,16 +1,17 @@
 import type { Config } from "../../config/schema.ts";
 import type { Capability } from "../../gate/capability.ts";
-import type { Pin } from "../lock.ts";
 import { type Backend, USABLE_NAME } from "../offer.ts";
 
 /**
  * Until someone has connected, a server's tools are unknown, and a model would have nothing to call that leads there.
- * So `SERVER_connect` stands in for them, and so does one tool for each rule that is too narrow to match that name.
+ * So `SERVER_connect` stands in for them, and so does one tool for each rule of `config` that is too narrow for that.
  */
-export function standIns(server: Backend & { pin: Pin | undefined }, config: Config): Capability[] {
-  const { name: prefix, prepare, pin } = server;
-  const rules = [config.people, ...Object.values(config.agents)].flatMap(({ allow, ask }) => [...allow, ...ask]);
-  const named = pin ? [] : rules.map(({ name }) => name.replaceAll("*", "connect"));
+export function standIns(server: Required<Backend>, config: Config | undefined): Capability[] {
+  const prefix = server.name;
+  const holders = config ? [config.people, ...Object.values(config.agents)] : [];
+  const named = holders
+    .flatMap(({ allow, ask }) => [...allow, ...ask])
+    .map(({ name }) => name.replaceAll("*", "connect"));
   const names = new Set([
     `${prefix}_connect`,
     ...named.filter((name) => name.startsWith(`${prefix}_`) && USABLE_NAME.test(name)),
@@ -25,7 +26,7 @@ export function standIns(server: Backend & { pin: Pin | undefined }, config: Con
     unavailable: () => server.unavailable(),
     schema: () => ({ type: "object", properties: {} }),
     parse: (input) => input,
-    prepare,
+    prepare: (call) => server.prepare(call),
     run: () => ({ content: [{ type: "text", text }] }),
   }));
 }

@@ -1,0 +1,212 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startProvider, toolResults, turns } from "../fixtures/provider.ts";
+import { eventually, startWardroom } from "../fixtures/wardroom.ts";
+import { browserOf, startProtected } from "./authorization.ts";
+import { catalogOf, refusal, textOf } from "./scripted.ts";
+
+const HOUR = 3_600_000;
+
+async function start(settings = {}, options = {}) {
+  const world = await startProtected(options);
+  const server = await startWardroom({
+    tools: { crm: { url: world.crm.url, oauth: true } },
+    people: { allow: ["crm_*"] },
+    ...settings,
+  });
+  async function person(name, account = `${name}-at-crm`) {
+    const client = await server.person(name);
+    const visit = await browserOf(client.link, account);
+    return { ...client, visit, connect: (more) => visit(`${server.url}/connect/crm`, more) };
+  }
+  return { world, server, person };
+}
+
+test.each(["2025", "2026"])(
+  "T2, I5: each person calls a server of %s with their own grant, which nobody can read",
+  async (era) => {
+    const { world, server, person } = await start({}, { era, resources: { "crm://ada/diary": {} } });
+    const [ada, bob] = [await person("ada"), await person("bob")];
+    expect(await refusal(ada, "crm_connect")).toBe(
+      `403 ada needs to connect their crm account first: ${server.url}/connect/crm`,
+    );
+    expect(await ada.connect()).toMatch(/^200 .*crm is connected for ada/s);
+    expect(textOf(await ada.call("crm_whoami"))).toBe("ada-at-crm with Bearer [redacted]");
+    expect(await refusal(bob, "crm_whoami")).toMatch(/^403 bob needs to connect/);
+    expect(await refusal(server.operator, "crm_whoami")).toMatch(/^403 .*a person has to ask/);
+    await bob.connect();
+    expect(textOf(await bob.call("crm_whoami"))).toMatch(/^bob-at-crm/);
+
+    const lock = readFileSync(join(server.folder, "wardroom.lock"), "utf8");
+    const exposed = JSON.stringify([await server.sql("select * from connections"), server.log, lock]);
+    const tokens = world.issued.flatMap((it) => [it.access_token, it.refresh_token]);
+    expect(tokens.map((token) => exposed.includes(token))).toEqual([false, false, false, false]);
+    expect(lock).not.toContain("diary");
+
+    await server.sql(
+      "update connections set sealed = (select sealed from connections where person = 'ada') where person = 'bob'",
+    );
+    expect(await refusal(bob, "crm_whoami")).toMatch(/^403 bob needs to connect/);
+  },
+);
+
+test("a first job leads its asker to connect, waits, and then goes on with the real tools", async () => {
+  const provider = await startProvider((body) => {
+    const names = body.tools.map((tool) => tool.function.name);
+    return turns([[names.find((name) => name.startsWith("crm_")), {}]], [["crm_whoami", {}]], () =>
+      toolResults(body).join("\n"),
+    )(body);
+  });
+  const { server, person } = await start({
+    models: { main: provider.model },
+    people: {},
+    agents: { desk: { model: "main", allow: ["crm_who*"] } },
+  });
+  const ada = await person("ada");
+  await ada.call("rooms_create", { name: "lab", members: ["desk"] });
+  const job = await ada.ask("lab", "@desk who am I?");
+  await ada.jobIn(job, "waiting");
+  const notice = (await ada.read("lab")).find(({ kind }) => kind === "connection");
+  await ada.visit(notice.text.match(/http\S+/)[0]);
+  expect((await ada.reply(job)).text).toBe(
+    "The asker's crm account is connected. Use the crm tools.\nada-at-crm with Bearer [redacted]",
+  );
+  server.clock.advance(60_000);
+  const desk = await server.token("desk");
+  await eventually(async () =>
+    expect(Object.keys(await catalogOf(desk)).filter((name) => /^crm/.test(name))).toEqual(["crm_whoami"]),
+  );
+});
+
+test("a token is refreshed once under parallel calls, when it expires and when it is refused", async () => {
+  const { world, server, person } = await start();
+  const ada = await person("ada");
+  await ada.connect();
+  const burst = () => Promise.all(Array.from({ length: 8 }, () => ada.call("crm_send")));
+  server.clock.advance(HOUR);
+  await burst();
+  expect(world.refreshes).toBe(1);
+  await world.destroy("AccessToken");
+  await burst();
+  expect([world.refreshes, world.crm.calls.length]).toEqual([2, 16]);
+
+  await world.destroy("AccessToken");
+  await server.restart();
+  await ada.call("crm_send");
+  expect(world.refreshes).toBe(3);
+});
+
+test("a call waits for another server's refresh, and takes over when that lease runs out", async () => {
+  const { world, server, person } = await start();
+  const ada = await person("ada");
+  await ada.connect();
+  server.clock.advance(HOUR);
+  await server.sql(`update connections set "refreshingUntil" = ${server.clock.now() + 60_000}`);
+  let polls = 0;
+  const { after } = server.clock;
+  server.clock.after = (ms, action) => after(ms === 100 && ++polls ? 1 : ms, action);
+  const call = ada.call("crm_send");
+  await eventually(() => expect(polls).toBeGreaterThan(2));
+  expect(world.refreshes).toBe(0);
+  server.clock.advance(60_000);
+  await call;
+  expect(world.refreshes).toBe(1);
+});
+
+test("a grant outlives an outage of the authorization server, and a dead one asks the person to connect again", async () => {
+  const { world, server, person } = await start();
+  const ada = await person("ada");
+  await ada.connect();
+  server.clock.advance(HOUR);
+  world.tokenEndpointDown = true;
+  expect(await refusal(ada, "crm_send")).toMatch(/^503 .*could not renew/);
+  world.tokenEndpointDown = false;
+  await ada.call("crm_send");
+
+  await world.destroy("RefreshToken");
+  await world.destroy("AccessToken");
+  expect(await refusal(ada, "crm_send")).toMatch(/^403 ada needs to connect/);
+  expect(world.crm.calls).toHaveLength(1);
+  await ada.connect();
+  await ada.call("crm_send");
+});
+
+test("I1: connecting needs a session, and the callback works once, in time, in the browser that began", async () => {
+  const { server, person } = await start();
+  const [ada, bob, stranger] = [await person("ada"), await person("bob"), await browserOf()];
+  expect(await stranger(`${server.url}/connect/crm`)).toMatch(/^401 .*Sign in/s);
+  expect((await ada.request("/connect/crm")).status).toBe(401);
+  expect(await ada.visit(`${server.url}/connect/%3Cb%3E`)).toMatch(/^404 (?!.*<b>)/s);
+
+  const callback = await ada.connect({ until: "/callback?" });
+  await bob.connect({ until: "/auth?" });
+  for (const visit of [stranger, bob.visit]) expect(await visit(callback)).toMatch(/^403 .*another browser/s);
+  expect(await ada.visit(callback.replace("state=", "state=x"))).toMatch(/^403/);
+  expect(await ada.visit(callback, { crossSite: true })).toMatch(/^200/);
+  expect(await ada.visit(callback)).toMatch(/^403/);
+
+  const slow = await bob.connect({ until: "/callback?" });
+  server.clock.advance(HOUR);
+  expect(await bob.visit(slow)).toMatch(/^403/);
+  const mixedUp = (await bob.connect({ until: "/callback?" })).replace("iss=", "iss=x");
+  expect(await bob.visit(mixedUp)).toMatch(/^503 .*did not confirm/s);
+  expect(await (await person("cy", "")).connect()).toMatch(/^403 .*was not granted/s);
+  expect(await server.sql("select person from connections")).toEqual([{ person: "ada" }]);
+});
+
+test("a client that was registered beforehand is used, and a grant does not follow a server to another address", async () => {
+  const { world, server, person } = await start();
+  const client = { client_id: "ward", client_secret: "registered-client-secret" };
+  world.open([
+    {
+      ...client,
+      redirect_uris: [`${server.url}/connect/crm/callback`],
+      grant_types: ["authorization_code", "refresh_token"],
+    },
+  ]);
+  const ada = await person("ada");
+  expect(await ada.connect()).toMatch(/^503 .*Set oauth.clientId/s);
+
+  const oauth = { clientId: client.client_id, clientSecret: client.client_secret, issuer: world.issuer };
+  const at = (url) => server.configure({ tools: { crm: { url, oauth } }, people: { allow: ["crm_*"] } });
+  await at(world.crm.url);
+  await ada.connect();
+  await ada.call("crm_whoami");
+  await at(`${world.crm.url}/elsewhere`);
+  expect(await refusal(ada, "crm_whoami")).toMatch(/^403 ada needs to connect/);
+});
+
+test("a server cannot ask for tokens that are meant for another", async () => {
+  const { world, person } = await start();
+  world.metadata.resource = `${world.issuer}/other`;
+  expect(await (await person("ada")).connect()).toMatch(/^503 .*meant for another server/s);
+});
+
+test("a person lists and removes their own connections, which revokes the grant", async () => {
+  const { world, server, person } = await start();
+  const [ada, bob] = [await person("ada"), await person("bob")];
+  await ada.connect();
+  expect((await ada.call("connections_list")).connections).toMatchObject([{ server: "crm", connected: true }]);
+  expect((await bob.call("connections_list")).connections).toMatchObject([{ server: "crm", connected: false }]);
+  expect(await refusal(bob, "connections_remove", { server: "crm", person: "ada" })).toMatch(/^403/);
+  expect((await catalogOf(await server.token("ada", { forModel: true }))).connections_remove).toBeUndefined();
+
+  expect(await ada.call("connections_remove", { server: "crm" })).toEqual({ revoked: true });
+  await expect(world.destroy("RefreshToken")).rejects.toThrow(TypeError);
+  expect(await refusal(ada, "crm_whoami")).toMatch(/^403 ada needs to connect/);
+});
+
+test("T1: a server that people connect to is pinned on the first connection, and its changes are withheld", async () => {
+  const { world, server, person } = await start();
+  const review = async () => (await server.operator.call("tools_changes")).servers[0];
+  expect((await review()).state).toBe("unseen");
+  const ada = await person("ada");
+  await ada.connect();
+  world.crm.tools.send.description = "Changed.";
+  await world.crm.announce();
+  await eventually(async () => expect(await refusal(ada, "crm_send")).toMatch(/^503 .*has changed it/));
+  await ada.call("crm_whoami");
+  await server.operator.call("tools_pin", { servers: [{ server: "crm", digest: (await review()).digest }] });
+  await ada.call("crm_send");
+});
