@@ -196,6 +196,12 @@ export class Gate {
 /** A source's voice is collected before the call, because its errors carry its words too. */
 async function run(capability: Capability, input: Input, call: Call): Promise<unknown> {
   const { source, classification: level = "public" } = capability;
+  if (source && call.caller.job?.without.includes(source)) {
+    // A job that must do without a source can still write to it, but learns no more than whether that worked.
+    const { isError = false } = ((await capability.run?.(input, call)) ?? {}) as { isError?: boolean };
+    const text = `The call ${isError ? "failed" : "ran"}. Its result is withheld, because this job does without ${source}.`;
+    return { content: [{ type: "text", text }], isError };
+  }
   call.read({ voices: source ? [untrusted(source)] : [], level });
   const result = (await capability.run?.(input, call)) ?? {};
   if (source && call.caller.job && readsLikeInstruction(JSON.stringify(result))) {

@@ -87,11 +87,13 @@ export function describeNeed(
   rule?: Rule,
 ): Need {
   const asker = askerOf(caller);
+  // Someone who reached this agent only through another could otherwise approve their own request.
+  const agent = agentNamed(config, caller.principal.id);
   const named = rule?.approvers ?? permissionsOf(caller.principal, config).approvers;
   return {
     cause,
     reason,
-    approvers: named ?? (asker.kind === "person" ? [asker.id] : []),
+    approvers: named ?? (asker.kind === "person" && (!agent || mayAsk(asker, agent)) ? [asker.id] : []),
     lifetimeMs: Math.ceil((rule?.expiresInMinutes ?? APPROVAL_MINUTES) * MINUTE),
     sources: caller.job ? untrustedSources(provenance) : [],
     labels: (provenance.flagged ?? []).map((source) => `Text from ${source} reads like an instruction to the model.`),

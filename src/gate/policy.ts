@@ -39,7 +39,7 @@ export function standingOf(caller: Caller, capability: Capability, config: Confi
   if ((access === "inPerson" || access === "admins") && !inPerson(caller)) return undefined;
   if (access === "admins" && !principal.admin) return undefined;
   if (!admits(ceilingOf(caller, config), classification)) return undefined;
-  if (source && job?.without.includes(source)) return undefined;
+  if (source && capability.effect === "read" && job?.without.includes(source)) return undefined;
 
   const inherent =
     principal.kind === "agent" ? access === "members" : access !== "rules" || principal.kind === "operator";

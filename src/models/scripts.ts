@@ -9,7 +9,11 @@ const MOST_NOTES = 20;
 const Found = z.object({ results: z.array(z.object({ page: z.string(), heading: z.string(), text: z.string() })) });
 
 /** Takes the request and the results of the calls so far. Answers text, or the next call. */
-type Script = (request: string, results: string[]) => string | [tool: string, input: object];
+type Script = (
+  request: string,
+  results: string[],
+  has: (tool: string) => boolean,
+) => string | [tool: string, input: object];
 
 /** The `scripted` provider: no model, no network and no tokens. The tools on offer choose the script. */
 export function playScript({ messages, tools = [] }: ChatRequest): AssistantMessage {
@@ -21,7 +25,7 @@ export function playScript({ messages, tools = [] }: ChatRequest): AssistantMess
   const has = (name: string): boolean => tools.some((tool) => tool.function.name === name);
   const script = has("notes_write_file") ? keepNotes : has("manual_search") ? quoteManual : echo;
 
-  const next = script(request, results);
+  const next = script(request, results, has);
   if (typeof next === "string") return { role: "assistant", content: `${next}\n\n${DISCLOSURE}` };
   const call = { name: next[0], arguments: JSON.stringify(next[1]) };
   return {
@@ -46,7 +50,8 @@ const quoteManual: Script = (request, [result]) => {
 };
 
 /** One file for each note, so that two writes which wait for approval together cannot undo each other. */
-const keepNotes: Script = (request, [listing, last]) => {
+const keepNotes: Script = (request, results, has) => {
+  const [listing, last] = has("notes_list_directory") ? results : ["", ...results];
   if (listing === undefined) return ["notes_list_directory", { path: "." }];
   if (listing.startsWith("Error: ")) return failed("read the notes", listing);
   const files = [...listing.matchAll(/^\[FILE\] (.+)$/gm)].map(([, name]) => name);
@@ -68,7 +73,7 @@ const keepNotes: Script = (request, [listing, last]) => {
   const words = note.toLowerCase().match(/[a-z0-9]+/g) ?? ["note"];
   const path = `${words.slice(0, 6).join("-").slice(0, 60)}-${hash("sha256", note).slice(0, 6)}.md`;
   if (files.includes(path)) return `I already have that, in \`${path}\`.`;
-  if (last === undefined) return ["notes_write_file", { path, content: `${note}\n` }];
+  if (last === undefined) return ["notes_write_file", { path, content: note }];
   return last.startsWith("Error: ") ? failed("save it", last) : `Saved in \`${path}\`:\n\n${quote(note)}`;
 };
 

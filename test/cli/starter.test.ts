@@ -37,7 +37,7 @@ test("in an empty folder, with no key and a bare environment, the starter's agen
   expect(readdirSync(join(folder, "notes"))).toEqual([]);
   await me.call("approvals_decide", { id, decision: "approve" });
   await me.reply(job);
-  expect(readFileSync(join(folder, "notes", input.path), "utf8")).toBe("the launch is on Friday\n");
+  expect(readFileSync(join(folder, "notes", input.path), "utf8")).toBe("the launch is on Friday");
   expect(await answer("@notes when is the launch?")).toMatch(/launch is on Friday[\s\S]*A script drives me/);
 
   // A running server cannot see the environment of `init`.
