@@ -38,6 +38,8 @@ export class Answer implements Receiver {
   readonly #chunks: Buffer[] = [];
   #stream: { parser: EventSourceParser; decoder: StringDecoder } | undefined;
   #pending: AnswerEvent[] = [];
+  /** The provider sent a comment, which is passed on as a sign of life. */
+  #alive = false;
   #events = 0;
   #ended = false;
 
@@ -46,7 +48,7 @@ export class Answer implements Receiver {
     private readonly plan: Plan,
     private readonly sink: Sink<unknown>,
   ) {
-    this.meter = new Meter(plan.spoken, plan.demand.choices);
+    this.meter = new Meter(plan.spoken);
   }
 
   sent(): void {
@@ -60,7 +62,8 @@ export class Answer implements Receiver {
     // A proxy that gave up waiting says nothing about the model behind it.
     this.billable = status === 200 ? !type.startsWith("text/html") : status < 200 || status === 504 || status === 524;
     if (status === 200 && this.plan.stream && type.startsWith("text/event-stream")) {
-      this.#stream = { parser: createParser({ onEvent: (event) => this.#event(event) }), decoder: new StringDecoder() };
+      const parser = createParser({ onEvent: (event) => this.#event(event), onComment: () => (this.#alive = true) });
+      this.#stream = { parser, decoder: new StringDecoder() };
     }
   }
 
@@ -84,10 +87,9 @@ export class Answer implements Receiver {
   end(now: number): Buffer | string | undefined {
     try {
       if (!this.#stream) return this.#whole(now);
-      // A last event needs no blank line after it, but half an event is no event.
-      if (this.meter.finished) this.#stream.parser.feed("\n\n");
-      if (!this.#ended && this.plan.spoken === "chat") this.#event(DONE);
-      if (!this.#ended) throw this.#cut();
+      if (this.#ended) return undefined;
+      if (this.plan.spoken !== "chat") throw this.#cut();
+      this.#event(DONE);
       this.#flush();
       return undefined;
     } catch (error) {
@@ -155,7 +157,9 @@ export class Answer implements Receiver {
 
   #flush(resume = (): void => {}): boolean {
     const events = this.#pending;
+    if (events.length === 0 && !this.#alive) return true;
     this.#pending = [];
+    this.#alive = false;
     return this.sink.write(events, resume);
   }
 

@@ -112,7 +112,7 @@ export async function post(tx: Tx, entries: Entry[]): Promise<Charged[]> {
     if (kind === "reserve") row.id = (await tx.get(insert, row))?.id as number;
     else if (!(await close(tx, entry, "held"))) {
       // It was forfeited while its server was slow: the real figures replace the reservation.
-      if (kind === "forfeit" || !(await close(tx, entry, "estimated"))) return;
+      if (kind === "forfeit" || !(await close(tx, entry, "forfeited"))) return;
       const { tokens, cost, heldTokens, heldCost } = change;
       change = { tokens: tokens + heldTokens, cost: cost + heldCost, heldTokens: 0, heldCost: 0 };
       count(row, { input: row.input, output: row.output, cost: row.cost, estimated: true }, -1);
@@ -137,8 +137,9 @@ export async function post(tx: Tx, entries: Entry[]): Promise<Charged[]> {
   });
 }
 
-async function close(tx: Tx, { row: { id }, charge }: Entry, was: UsageRow["state"]): Promise<boolean> {
+async function close(tx: Tx, { kind, row: { id }, charge }: Entry, was: UsageRow["state"]): Promise<boolean> {
   if (!charge) return (await tx.run(remove, { id, was })) > 0;
   const { input, output, cost, estimated } = charge;
-  return (await tx.run(update, { id, was, input, output, cost, state: estimated ? "estimated" : "exact" })) > 0;
+  const state = kind === "forfeit" ? "forfeited" : estimated ? "estimated" : "exact";
+  return (await tx.run(update, { id, was, input, output, cost, state })) > 0;
 }

@@ -66,6 +66,7 @@ async function grant(serviceAccount: string, now: number): Promise<z.output<type
     redirect: "error",
     signal: AbortSignal.timeout(30 * SECOND),
   });
-  if (!response.ok) throw new Error(`Google answered ${response.status}: ${(await response.text()).slice(0, 500)}`);
-  return Grant.parse(await response.json());
+  const answer = (await response.json().catch(() => ({}))) as Record<string, unknown>;
+  if (response.ok) return Grant.parse(answer);
+  throw new Error(`Google answered ${response.status}: ${answer.error_description ?? answer.error ?? "no reason"}`);
 }

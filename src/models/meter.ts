@@ -1,8 +1,10 @@
+import { MOST_CHOICES } from "./plan.ts";
 import type { Tokens } from "./prices.ts";
 import type { Operation } from "./providers.ts";
 import type { Body } from "./wire/translation.ts";
 
 interface Choice {
+  index?: number;
   delta?: unknown;
   finish_reason?: string | null;
 }
@@ -15,12 +17,11 @@ export class Meter {
   saidBytes = 0;
   /** The usage came with the end of the answer or after it, so it is no running count. */
   #final = false;
-  #usage: Body = {};
+  readonly #usage: Body = {};
+  /** Whether each choice, by its index, has finished. */
+  readonly #choices: boolean[] = [];
 
-  constructor(
-    private readonly spoken: Operation,
-    private choices: number,
-  ) {}
+  constructor(private readonly spoken: Operation) {}
 
   whole(answer: Body): void {
     this.finished = true;
@@ -35,7 +36,8 @@ export class Meter {
       for (const choice of (event.choices ?? []) as Choice[]) {
         this.saidBytes += bytesIn(choice.delta);
         if (choice.finish_reason === "error") return choice;
-        if (choice.finish_reason && --this.choices <= 0) this.finished = true;
+        this.#choices[(choice.index ?? 0) % MOST_CHOICES] ||= Boolean(choice.finish_reason);
+        this.finished = !this.#choices.includes(false);
       }
       this.#take(event.usage);
       return undefined;

@@ -44,7 +44,7 @@ const CONTEXT_TOKENS = 200_000;
 /** The lowest that the Responses API and Anthropic's thinking accept. */
 const LEAST_OUTPUT = 16;
 const LEAST_THINKING = 1024;
-const MOST_CHOICES = 128;
+export const MOST_CHOICES = 128;
 const MOST_OUTPUT = 10_000_000;
 
 const capFields = ["max_output_tokens", "max_completion_tokens", "max_tokens"];

@@ -32,7 +32,7 @@ export async function usageOfJob(reader: Reader, job: string): Promise<ModelUse[
     model,
     tokens: { input, output },
     costUsd: cost === null ? null : cost / BILLION,
-    estimated: state === "estimated",
+    estimated: state !== "exact",
     prices,
   }));
 }

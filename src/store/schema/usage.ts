@@ -16,7 +16,8 @@ export interface UsageRow extends Attribution {
   model: string;
   job: string | null;
   root: string | null;
-  state: "held" | "exact" | "estimated";
+  /** `forfeited`: its server died, so the whole reservation was charged. */
+  state: "held" | "exact" | "estimated" | "forfeited";
   input: number;
   output: number;
   cost: number | null;

@@ -1,0 +1,123 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { eventually, startWardroom } from "../fixtures/wardroom.ts";
+import { chunk, completion, emit, HELLO, send, startStub } from "../models/stub.ts";
+
+const SEED = Number(process.env.SEED ?? 5);
+const INPUT = 40;
+
+const Fate = fc.record({
+  stream: fc.boolean(),
+  cap: fc.integer({ min: 20, max: 400 }),
+  percent: fc.integer({ min: 50, max: 100 }),
+  ms: fc.nat(60),
+  end: fc.constantFrom("whole", "whole", "whole", "whole", "abort", "cut"),
+});
+
+/** Each call names a model of its own, so that the ledger and the stub can be compared call by call. */
+async function startTrial(count, tokensPerDay) {
+  const calls = new Map(fc.sample(Fate, { seed: SEED, numRuns: count }).map((fate, n) => [`m-${n}`, { ...fate }]));
+  const trial = { calls, onRequest() {} };
+  const stub = await startStub((body, response, seen) => {
+    const call = calls.get(body.model);
+    const output = Math.ceil((body.max_tokens * call.percent) / 100);
+    const usage = { prompt_tokens: INPUT, completion_tokens: output };
+    call.used = INPUT + output;
+    if (body.stream) emit(response, chunk({ content: "a".repeat(output) }));
+    if (call.end === "abort") call.stop.abort();
+    trial.onRequest(seen);
+    setTimeout(() => {
+      if (call.end === "cut") return response.socket?.end();
+      if (!body.stream) return send(response, completion("a".repeat(output), usage));
+      emit(response, chunk({}, "stop"), { choices: [], usage }, "[DONE]");
+      response.end();
+    }, call.ms);
+  });
+  trial.settings = {
+    secret: "one secret that both replicas share",
+    models: { "m-*": { ...stub.model, model: undefined } },
+    people: { models: ["*"] },
+    budgets: { people: { ada: { tokensPerDay } } },
+    limits: { leaseSeconds: 3 },
+  };
+  trial.make = async (client, model) => {
+    const call = Object.assign(calls.get(model), { stop: new AbortController() });
+    const body = JSON.stringify({ ...HELLO, model, stream: call.stream, max_tokens: call.cap });
+    try {
+      const response = await client.request("/v1/chat/completions", { method: "POST", body, signal: call.stop.signal });
+      call.status = response.status;
+      call.answered = /"stop"/.test(await response.text());
+    } catch {
+      // Aborted, or the server was killed.
+    }
+  };
+
+  /** `spared` are the calls whose server was not killed. Answers the states that the ledger holds. */
+  trial.check = async (server, spared) => {
+    const budget = await eventually(async () => {
+      const [budget] = (await server.operator.call("budgets_list")).budgets;
+      expect(budget.held).toBe(0);
+      return budget;
+    }, 60_000);
+    const rows = await server.sql("select model, state, input, output from usage");
+    const ledger = new Map(rows.map((it) => [it.model, { ...it, tokens: Number(it.input) + Number(it.output) }]));
+    for (const [model, { used, answered }] of calls) {
+      const [row, label] = [ledger.get(model), `${model}, with SEED=${SEED}`];
+      if (answered && spared.includes(model)) expect(row?.state, label).toBe("exact");
+      if (row?.state === "exact") expect(row.tokens, label).toBe(used);
+      else if (used) expect(row?.tokens, label).toBeGreaterThanOrEqual(used);
+    }
+    const total = [...ledger.values()].reduce((sum, { tokens }) => sum + tokens, 0);
+    const [report] = (await server.operator.call("usage_report", { by: "person" })).rows;
+    expect([budget.spent, report.tokens, report.calls]).toEqual([total, total, ledger.size]);
+    expect(total).toBeLessThanOrEqual(tokensPerDay);
+    expect([...calls.values()].some(({ status }) => status === 429)).toBe(true);
+    return new Set(rows.map(({ state }) => state));
+  };
+  return trial;
+}
+
+test.each(["sqlite", "postgres"])(
+  "M2: on %s, 1,000 parallel calls with aborts and SIGKILLs never exceed a budget, and the ledger matches the provider",
+  async (store) => {
+    const trial = await startTrial(1450, 240_000);
+    const server = await startWardroom(trial.settings, { spawned: true, store });
+    const ada = await server.person("ada");
+    const names = [...trial.calls.keys()];
+    for (let round = 0; round < 3; round++) {
+      let seen = 0;
+      trial.onRequest = () => ++seen === 20 + 30 * round && server.kill();
+      await Promise.all(names.splice(0, 150).map((name) => trial.make(ada, name)));
+      trial.onRequest = () => {};
+      await server.kill();
+      await server.start();
+    }
+    await Promise.all(names.map((name) => trial.make(ada, name)));
+    expect(await trial.check(server, names)).toEqual(new Set(["exact", "estimated", "forfeited"]));
+  },
+);
+
+test("M2: two replicas share one budget, and the survivor charges what a killed one held", async () => {
+  const trial = await startTrial(1000, 100_000);
+  const first = await startWardroom(trial.settings, { spawned: true, store: "postgres" });
+  const second = await startWardroom(
+    { ...trial.settings, database: first.database },
+    { spawned: true, store: "sqlite" },
+  );
+  const ada = await first.person("ada");
+  const names = [...trial.calls.keys()];
+  const [ofFirst, ofSecond] = [names.slice(0, 500), names.slice(500)];
+  const reached = (list) => list.filter((name) => trial.calls.get(name).used).length;
+  trial.onRequest = () => reached(ofSecond) >= 40 && second.kill();
+  const lanes = (client, list) => {
+    const queue = [...list];
+    return Array.from({ length: 30 }, async () => {
+      while (queue.length > 0) await trial.make(client, queue.shift());
+    });
+  };
+  const secondCalls = lanes(second.as(ada.token), ofSecond);
+  await eventually(() => expect(reached(ofSecond)).toBeGreaterThan(0));
+  await Promise.all([...secondCalls, ...lanes(ada, ofFirst)]);
+  expect(await trial.check(first, ofFirst)).toContain("forfeited");
+  expect(Math.min(reached(ofFirst), reached(ofSecond))).toBeGreaterThanOrEqual(40);
+});

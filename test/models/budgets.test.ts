@@ -1,0 +1,162 @@
+import { expect, test } from "vitest";
+import { DAY } from "../../src/clock.ts";
+import { Ledger } from "../../src/models/ledger.ts";
+import { startUpkeep } from "../../src/models/upkeep.ts";
+import { eventually } from "../fixtures/wardroom.ts";
+import { errorOf, HELLO, modelClient, say, send, startGateway } from "./stub.ts";
+
+/** A model that uses all that it is allowed. */
+const greedy = (body, response) =>
+  say(body, response, "Hi.", { prompt_tokens: 100, completion_tokens: body.max_tokens * (body.n ?? 1) });
+
+test("M2: ten calls with no cap all run at once on a large budget, each with a bounded reservation", async () => {
+  const { ada, stub, settled, report } = await startGateway({
+    budgets: { people: { "*": { tokensPerDay: 2_000_000 } } },
+    handle() {},
+  });
+  const answers = Array.from({ length: 10 }, () => ada.chat());
+  await eventually(() => expect(stub.requests).toHaveLength(10));
+  expect(stub.requests.map(({ body }) => body.max_tokens)).toEqual(Array(10).fill(16_384));
+  const [during] = (await ada.call("budgets_list")).budgets;
+  expect([during.spent, during.held > 163_840, await report()]).toEqual([0, true, []]);
+  for (const { body, response } of stub.requests) say(body, response);
+  expect((await Promise.all(answers)).map(({ status }) => status)).toEqual(Array(10).fill(200));
+  await settled();
+  expect((await ada.call("budgets_list")).budgets).toMatchObject([
+    { scope: "person:ada", unit: "tokens", period: "day", spent: 1100, held: 0, left: 1_998_900 },
+  ]);
+});
+
+test.each([
+  ["tokens", { tokensPerDay: 10_000 }, 10_000],
+  ["costUsd", { usdPerMonth: 0.1 }, 0.1],
+])("M2: parallel calls that use all they may never exceed a budget in %s", async (unit, everything, limit) => {
+  const { ada, settled } = await startGateway({ budgets: { everything }, handle: greedy });
+  const calls = Array.from({ length: 40 }, (_, index) => ada.chat({ max_tokens: 300, n: 1 + (index % 3) }));
+  expect(new Set((await Promise.all(calls)).map(({ status }) => status))).toEqual(new Set([200, 429]));
+  await ada.chat({ max_completion_tokens: 1_000_000 });
+  const spent = (await settled())[unit];
+  expect(spent).toBeLessThanOrEqual(limit);
+  expect(spent).toBeGreaterThan(limit * 0.95);
+});
+
+test("M2: a refusal says which budget, what is left and when it resets; it outlasts a restart, not the day", async () => {
+  const { ada, server, stub } = await startGateway({
+    budgets: { groups: { eng: { tokensPerDay: 1000 } } },
+    handle: greedy,
+  });
+  expect((await ada.chat()).status).toBe(200);
+  const left = 900 - stub.requests[0].body.max_tokens;
+  await server.restart();
+  const bob = modelClient(server, await server.person("bob", { groups: ["eng"] }));
+  const reset = `${new Date(server.clock.now() + DAY).toISOString().slice(0, 10)}T00:00:00Z`;
+  const response = await bob.chat();
+  expect(response.headers.get("x-should-retry")).toBe("false");
+  expect(await errorOf(response)).toMatchObject({
+    status: 429,
+    code: "budget_exceeded",
+    message: expect.stringMatching(`1,000 tokens a day for the group eng has ${left} tokens left.* resets at ${reset}`),
+  });
+  await expect(bob.anthropic.messages.create({ ...HELLO, max_tokens: 9 })).rejects.toMatchObject({ status: 429 });
+  expect(stub.requests).toHaveLength(1);
+  expect((await modelClient(server, await server.person("eve")).chat({ max_tokens: 5 })).status).toBe(200);
+  server.clock.advance(DAY);
+  expect((await bob.chat()).status).toBe(200);
+});
+
+test("M2: a budget that is added later counts what its person, group, agent or room has already spent", async () => {
+  const { ada, server, config } = await startGateway({
+    handle: (body, response) => say(body, response, "Hi.", { prompt_tokens: 100, completion_tokens: 49_900 }),
+  });
+  await ada.reply(await ada.ask("plans", "@scribe hi"));
+  const budget = { tokensPerMonth: 50_100 };
+  for (const [settings, words] of [
+    [{ budgets: { everything: budget } }, "everything"],
+    [{ budgets: { people: { "*": {}, ada: budget } } }, "the person ada"],
+    [{ budgets: { groups: { "*": budget } } }, "the group eng"],
+    [{ budgets: { rooms: { plans: budget } } }, "the room plans"],
+    [{ agents: { scribe: { model: "main", budget } } }, "the agent scribe"],
+  ]) {
+    await server.configure({ ...config, ...settings });
+    const { status } = await ada.jobIn(await ada.ask("plans", "@scribe hi"), "denied");
+    expect(status).toContain(`a month for ${words} has 100 tokens left`);
+  }
+  await server.configure({ ...config, budgets: { people: { "*": budget, ada: {} }, rooms: { other: budget } } });
+  await ada.jobIn(await ada.ask("plans", "@scribe hi"), "done");
+});
+
+test("M2: a job and its child jobs share one cap", async () => {
+  const { ada } = await startGateway({
+    budgets: { job: { tokens: 50_000 } },
+    agents: { editor: { model: "main", askers: ["ada", "scribe"] } },
+    handle: (body, response, count) =>
+      say(body, response, count === 1 ? "@editor go on" : "Hi.", { prompt_tokens: 49_800, completion_tokens: 100 }),
+  });
+  const { jobs } = await ada.reply(await ada.ask("plans", "@scribe hi"));
+  expect((await ada.jobIn(jobs[0].id, "denied")).status).toContain("50,000 tokens for each job has 100 tokens left");
+  await ada.jobIn(await ada.ask("plans", "@editor hi"), "done");
+});
+
+test("M2: a lowered cap keeps thinking below it; an image is reserved as one, and a document as the context", async () => {
+  const { ada, stub } = await startGateway({
+    budgets: { everything: { tokensPerDay: 20_000 } },
+    model: { provider: "anthropic" },
+    handle: (_, response) => send(response, { content: [], usage: { input_tokens: 1, output_tokens: 1 } }),
+  });
+  const post = (more) => ada.post("messages", { ...HELLO, max_tokens: 128_000, ...more });
+  const part = (type, data) => ({
+    messages: [{ role: "user", content: [{ type, source: { type: "base64", data } }] }],
+  });
+  await post({ thinking: { type: "enabled", budget_tokens: 100_000 } });
+  await post(part("image", "A".repeat(1_000_000)));
+  const [thought, image] = stub.requests.map(({ body }) => body);
+  expect(thought.max_tokens).toBeLessThan(20_000);
+  expect(thought.thinking).toEqual({ type: "enabled", budget_tokens: Math.floor(thought.max_tokens / 2) });
+  expect(image.max_tokens).toBeLessThan(12_000);
+  expect((await errorOf(await post(part("document", "AAAA")))).message).toContain("must reserve 200,016 tokens");
+});
+
+test("M2: a long call keeps its reservation, and one taken for an orphan is corrected when it ends", async () => {
+  const { ada, server, stub, settled, report } = await startGateway({ handle() {} });
+  const answer = ada.chat({ max_tokens: 5000 });
+  await eventually(() => expect(stub.requests).toHaveLength(1));
+  const [{ heldUntil }] = await server.sql("select * from usage");
+  server.clock.advance(60_000);
+  await eventually(async () => expect((await server.sql("select * from usage"))[0].heldUntil > heldUntil).toBe(true));
+  expect(await report()).toEqual([]);
+
+  // As another replica would, had this one been frozen past its lease.
+  await eventually(async () => {
+    await server.sql('update usage set "heldUntil" = 1');
+    (await startUpkeep(server.core, new Ledger(server.core)))();
+    expect(await report()).toMatchObject([{ outputTokens: 5000, estimatedCalls: 1 }]);
+  });
+  say(stub.requests[0].body, stub.requests[0].response);
+  await answer;
+  expect(await report()).toMatchObject([{ calls: 1, tokens: 110, costUsd: 0.00045, estimatedCalls: 0 }]);
+  await settled();
+  expect(await server.sql("select 1 from spending where tokens != 110")).toEqual([]);
+});
+
+test("notices at 80%, when used up and on an unusual rate are each given once, also across a restart", async () => {
+  const { ada, server } = await startGateway({
+    budgets: { people: { ada: { tokensPerDay: 10_000 } }, noticeRoom: "plans", unusualRate: { fromTokens: 9000 } },
+    handle: greedy,
+  });
+  const bob = await server.person("bob");
+  for (const max_tokens of [7000, 1000, 100]) await ada.chat({ max_tokens });
+  await server.restart();
+  for (const max_tokens of [100, 5000, 100, 100]) await ada.chat({ max_tokens });
+  const { notices } = await server.operator.call("budgets_list");
+  const texts = notices.map(({ text }) => text).sort();
+  expect(texts).toEqual([
+    expect.stringContaining("unusually high for everything"),
+    expect.stringContaining("unusually high for the person ada"),
+    expect.stringContaining("for the person ada has passed 80%: 8,200 tokens spent"),
+    expect.stringContaining("for the person ada is used up"),
+  ]);
+  const posted = (await ada.read("plans")).map(({ text }) => text).filter((text) => text.includes("tokens"));
+  expect(posted.sort()).toEqual(texts);
+  expect(server.log.match(/has passed 80%/g)).toHaveLength(1);
+  expect((await bob.call("budgets_list")).notices).toMatchObject([{ scope: "everything" }]);
+});

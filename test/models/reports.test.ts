@@ -1,0 +1,77 @@
+import { expect, test } from "vitest";
+import { DAY } from "../../src/clock.ts";
+import { eventually } from "../fixtures/wardroom.ts";
+import { errorOf, modelClient, say, startGateway, startStub } from "./stub.ts";
+
+test("usage is reported by each kind: all of it to an admin, and their own to anyone else", async () => {
+  const { ada, server, report } = await startGateway({ agents: { laptop: { models: ["main"] } } });
+  const bob = modelClient(server, await server.person("bob", { groups: ["eng", "ops"] }));
+  await ada.reply(await ada.ask("plans", "@scribe hi"));
+  await Promise.all([ada.chat(), bob.chat(), modelClient(server, await server.token("laptop")).chat()]);
+  const calls = async (by) => Object.fromEntries((await report(by)).map(({ name, calls }) => [name, calls]));
+  expect(await calls("person")).toEqual({ ada: 2, bob: 1, "(none)": 1 });
+  expect(await calls("group")).toEqual({ eng: 3, ops: 1, "(none)": 1 });
+  expect(await calls("agent")).toEqual({ scribe: 1, laptop: 1, "(none)": 2 });
+  expect(await calls("room")).toEqual({ plans: 1, "(none)": 3 });
+  expect(await report("model")).toMatchObject([{ name: "main", tokens: 440, costUsd: 0.0018 }]);
+  expect((await bob.call("usage_report", { by: "model" })).rows).toMatchObject([{ name: "main", tokens: 110 }]);
+  expect((await bob.call("usage_report", { by: "person", to: "2020-01-01" })).rows).toEqual([]);
+  expect((await bob.attempt("usage_report", { by: "person", from: "soon" })).status).toBe(400);
+  expect((await (await server.token("laptop")).attempt("usage_report", { by: "person" })).status).toBe(404);
+});
+
+test("old calls are dropped, and their days stay in the report", async () => {
+  const { ada, server, report } = await startGateway({ limits: { finishedJobDays: 2 } });
+  const from = new Date(server.clock.now()).toISOString().slice(0, 10);
+  for (const days of [1.5, 1]) {
+    await ada.chat();
+    await report();
+    server.clock.advance(days * DAY);
+  }
+  await eventually(async () => expect(await server.sql("select id from usage")).toHaveLength(1));
+  expect((await ada.call("usage_report", { by: "person", from })).rows).toMatchObject([{ calls: 2 }]);
+});
+
+test("M3: a price comes from the list, with its version and its long-context tier, or is said to be missing", async () => {
+  const stub = await startStub((body, it) => say(body, it, "Hi.", { prompt_tokens: 300_000, completion_tokens: 1000 }));
+  const unpriced = { ...stub.model, price: undefined };
+  const { ada, server, config } = await startGateway({
+    models: { listed: { ...unpriced, model: "gpt-5.4" }, "my-*": { ...unpriced, model: undefined } },
+    agents: { listed: { model: "listed" }, local: { model: "my-llama" } },
+  });
+  const receipt = async (agent) => {
+    const { id } = await ada.jobIn(await ada.ask("plans", `@${agent} hi`), "done");
+    return ada.call("jobs_receipt", { id });
+  };
+  expect((await receipt("listed")).modelCalls).toMatchObject([
+    { costUsd: 1.5225, prices: expect.stringMatching(/^genai-prices \d+\.\d+/) },
+  ]);
+  expect(await receipt("local")).toMatchObject({ costUsd: null, modelCalls: [{ model: "my-llama", prices: null }] });
+
+  const budget = { usdPerDay: 50 };
+  await server.configure({ ...config, agents: { ...config.agents, listed: { model: "listed", budget } } });
+  const broken = server.configure({ ...config, agents: { local: { model: "my-llama", budget } } });
+  await expect(broken).rejects.toThrow(/my-llama has no price.* the agent local/);
+  await server.configure({ ...config, agents: {}, budgets: { everything: budget } });
+  expect(await errorOf(await ada.chat({ model: "my-llama" }))).toMatchObject({
+    status: 403,
+    message: expect.stringContaining("has no price"),
+  });
+});
+
+test("wardroom usage prints CSV that a spreadsheet will not run, and wardroom check shows the terms", async () => {
+  const { model } = await startStub();
+  const name = '=HYPERLINK("x",1)';
+  const { ada, server } = await startGateway({
+    model: { terms: { region: "EU", retention: "30 days", training: false } },
+    models: { [name]: model },
+  });
+  await ada.chat({ model: name });
+  const [csv, check] = await Promise.all([server.cli("usage", "--by", "model", "--csv"), server.cli("check")]);
+  expect(csv.stdout.split("\n")).toEqual([
+    "model,calls,inputTokens,outputTokens,tokens,costUsd,estimatedCalls,unpricedCalls",
+    `"'=HYPERLINK(""x"",1)",1,100,10,110,0.00045,0,0`,
+    "",
+  ]);
+  expect(check.stdout).toMatch(/main +openai +internal +EU +30 days +no\n.*not stated/);
+});
