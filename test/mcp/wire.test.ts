@@ -157,7 +157,7 @@ test("one principal's streams are capped, and a closed one frees its place", asy
 test("G3, I3: a held call ends when its token is revoked, and an approval then runs nothing", async () => {
   const { crm, server, tokenId, held, approve } = await startHolding();
   await server.operator.call("tokens_revoke", { id: tokenId });
-  await eventually(() => expect(held.text).toContain("UNAUTHENTICATED"));
+  await eventually(() => expect(held.text).toContain("revoked"));
   await approve();
   expect(crm.calls).toEqual([]);
 });
@@ -183,6 +183,23 @@ test("G3: a server that stops answers a held call, and the approval is good afte
   await approve();
   await post(server, token, call("crm_send"));
   expect(crm.calls).toHaveLength(1);
+});
+
+test("I3: a call under way is stopped when its token is revoked", async () => {
+  let told = null;
+  const run = (_, { signal }) => {
+    told = signal;
+    return new Promise(() => {});
+  };
+  const crm = await startToolServer({ crawl: { annotations: READ, run } });
+  const server = await startWardroom({ tools: { crm: { url: crm.url } }, people: { allow: ["crm_*"] } });
+  await server.person("ada");
+  const { id, token } = await server.operator.call("tokens_create", { name: "ada" });
+  const answer = post(server, token, call("crm_crawl"));
+  await eventually(() => expect(told?.aborted).toBe(false));
+  await server.operator.call("tokens_revoke", { id });
+  expect((await answer).body.error.message).toContain("revoked");
+  await eventually(() => expect(told.aborted).toBe(true));
 });
 
 test("a long call is kept alive, and its result arrives after 90 seconds", async () => {

@@ -76,14 +76,12 @@ async function decision(exchange: Exchange, approval: ApprovalRow, deadline: num
     });
     const stops = [
       store.watch("approvals", wake),
-      store.watch("access", wake),
       clock.after(Math.min(deadline, approval.expiresAt) - clock.now(), wake),
     ];
     for (const it of [signal, closing]) it.addEventListener("abort", wake);
     try {
       const state = stateOf((await approvalById(store, approval.id)) ?? approval, clock.now());
       if (signal.aborted || closing.aborted || exchange.gone()) return "pending";
-      await exchange.caller();
       if (state !== "pending" || clock.now() >= deadline) return state;
       await woken;
     } finally {

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders, ServerResponse } from "node:http";
 import { z } from "zod";
+import { WardroomError } from "../../errors.ts";
 import { version } from "../../version.ts";
 import { callTool, type Exchange, reported } from "./calls.ts";
 import { listsOf } from "./lists.ts";
@@ -63,17 +64,19 @@ export async function answerDirectly(exchange: Exchange, message: Message, respo
   const stop = keepAlive(response, exchange.core.clock);
   const answer = await resultOf(exchange, message).then(
     (result) => `"result":${result}`,
-    (thrown) => {
-      const { code, message } = reported(exchange.core, thrown);
-      return `"error":${JSON.stringify({ code: code === "CAPABILITY_NOT_FOUND" ? INVALID_PARAMS : INTERNAL_ERROR, message })}`;
-    },
+    (thrown) => errorOf(reported(exchange.core, thrown)),
   );
   stop();
-  const body = `{"jsonrpc":"2.0","id":${JSON.stringify(message.id)},${answer}}`;
-  // A cancelled request gets no answer.
-  if (exchange.signal.aborted) streamOf(response).end();
-  else if (response.headersSent) response.end(eventOf(body));
+  const { aborted, reason } = exchange.signal;
+  // A request that its client cancelled gets no answer. One that lost its token learns only that.
+  if (aborted && !(reason instanceof WardroomError)) return void streamOf(response).end();
+  const body = `{"jsonrpc":"2.0","id":${JSON.stringify(message.id)},${aborted ? errorOf(reason) : answer}}`;
+  if (response.headersSent) response.end(eventOf(body));
   else response.setHeader("content-type", "application/json").end(body);
+}
+
+function errorOf({ code, message }: WardroomError): string {
+  return `"error":${JSON.stringify({ code: code === "CAPABILITY_NOT_FOUND" ? INVALID_PARAMS : INTERNAL_ERROR, message })}`;
 }
 
 async function resultOf(exchange: Exchange, { method, params }: Message): Promise<string> {

@@ -8,6 +8,7 @@ import { failureOf } from "../failure.ts";
 import type { Exchange } from "./calls.ts";
 import { answerDirectly, isDirect, Message, MODERN } from "./direct.ts";
 import { type Listener, Listeners } from "./listeners.ts";
+import { Requests } from "./requests.ts";
 import { isSessionOf, sessionFor } from "./sessions.ts";
 import { keepAlive, notify, streamOf } from "./stream.ts";
 
@@ -15,8 +16,7 @@ const rpcCodes: Partial<Record<ErrorCode, number>> = { INVALID_INPUT: -32700, NO
 
 export const mcpDoor: Door = (app, { core, auth }) => {
   const listeners = new Listeners(core);
-  /** The requests under way in sessions, by session and request id. */
-  const running = new Map<string, AbortController>();
+  const requests = new Requests(core.store);
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
 
@@ -35,6 +35,7 @@ export const mcpDoor: Door = (app, { core, auth }) => {
   app.addHook("preClose", async () => {
     closing.abort();
     listeners.close();
+    requests.close();
   });
 
   app.post("/mcp", async (request, reply) => {
@@ -42,7 +43,7 @@ export const mcpDoor: Door = (app, { core, auth }) => {
     const message = Message.safeParse(request.body).data;
     const session = headers["mcp-session-id"];
     if (session && message?.method === "notifications/cancelled") {
-      running.get(`${session} ${JSON.stringify(message.params?.requestId)}`)?.abort();
+      requests.cancel(session, message.params?.requestId);
       return reply.code(202).send();
     }
 
@@ -57,9 +58,7 @@ export const mcpDoor: Door = (app, { core, auth }) => {
     // In 2026 a client cancels by hanging up. Before that it says so, and hanging up only ends a wait for approval.
     if (headers["mcp-protocol-version"] === MODERN)
       reply.raw.once("close", () => reply.raw.writableEnded || cancel.abort());
-    const key = session && `${session} ${JSON.stringify(message?.id)}`;
-    if (key) running.set(key, cancel);
-    const forget = (): unknown => key && running.get(key) === cancel && running.delete(key);
+    const forget = requests.add({ caller: exchange.caller, cancel, session, id: message?.id });
 
     if (message && isDirect(message, headers)) {
       reply.hijack();
