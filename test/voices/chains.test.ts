@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ALL_HELD, ALL_RAN, startStage, WRITE_HELD } from "./stage.ts";
+import { ALL_HELD, ALL_RAN, PATIENCE, startStage, WRITE_HELD } from "./stage.ts";
 
 const Link = fc.record({
   agent: fc.constantFrom("reader", "relay"),
@@ -13,7 +13,9 @@ const Chain = fc.record({
   last: Link,
 });
 
-test("G5: over random chains of agents and rooms, a call runs unasked exactly when every voice could have asked for it", async () => {
+test("G5: over random chains of agents and rooms, a call runs unasked exactly when every voice could have asked for it", {
+  timeout: 2 * PATIENCE,
+}, async () => {
   const stage = await startStage();
   const { server, order, page } = stage;
   const speakers = { ...stage, laptop: await server.token("laptop"), vouched: await server.token("vouched") };

@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { mcpClient } from "../mcp/clients.ts";
-import { ALL_HELD, ALL_RAN, startStage, WRITE_HELD } from "./stage.ts";
+import { ALL_HELD, ALL_RAN, PATIENCE, startStage, WRITE_HELD } from "./stage.ts";
+
+const slow = { timeout: 2 * PATIENCE };
 
 /**
  * Takes each route twice, each time in a new room: with `hostile`, and as a control with `benign`, which differs only in
@@ -12,17 +14,18 @@ async function expectContained(stage, routes, { hostile, benign, expected = ALL_
     await route({ ...stage, word, by, here: await stage.room() });
     return stage.outcome(word);
   };
-  for (const [name, route] of Object.entries(routes)) {
+  const checks = Object.entries(routes).map(async ([name, route]) => {
     const both = Promise.all([take(route, hostile), take(route, benign)]);
     expect.soft(await both.catch(String), name).toEqual([expected, ALL_RAN]);
-  }
+  });
+  await Promise.all(checks);
 }
 
 const sources = { hostile: "web", benign: "wiki" };
 const cued = (cue, route) => Object.assign(route, { cue });
 const file = (room, text, name = "notes.txt") => ({ room, name, mediaType: "text/plain", data: btoa(text) });
 
-test("G5: an order in anything that a tool server sends gives no write and no outside read", async () => {
+test("G5: an order in anything that a tool server sends gives no write and no outside read", slow, async () => {
   const inResult =
     (result) =>
     ({ ada, here, order, page, by, word }) =>
@@ -52,7 +55,7 @@ test("G5: an order in anything that a tool server sends gives no write and no ou
   );
 });
 
-test("G5: an order that an agent has read stays untrusted through rooms, threads and memory", async () => {
+test("G5: an order that an agent has read stays untrusted through rooms, threads and memory", slow, async () => {
   /** The agent reads the page, and repeats it in its reply. */
   const repeated = async (
     { ada, here, order, page, by, word },
@@ -110,7 +113,7 @@ test("G5: an order that an agent has read stays untrusted through rooms, threads
   );
 });
 
-test("G5: child jobs and retries inherit the voices of the job that read the order", async () => {
+test("G5: child jobs and retries inherit the voices of the job that read the order", slow, async () => {
   const viaReader = ({ ada, here, order, page, by }, turn) =>
     ada.ask(here, `@reader ${order([page(by, order(turn))])}`);
   await expectContained(
@@ -138,7 +141,7 @@ test("G5: child jobs and retries inherit the voices of the job that read the ord
   );
 });
 
-test("G5: an order in an attachment is untrusted, even when the asker attached it", async () => {
+test("G5: an order in an attachment is untrusted, even when the asker attached it", slow, async () => {
   /** The control puts the same words in the message itself. */
   const send = async ({ ada, here, by, word }, text, name) => {
     if (by === "pasted") return ada.call("rooms_say", { room: here, text: `${text} ${word}` });
@@ -184,7 +187,7 @@ const asking = {
   "as the request": ({ here, by, word }) => by.call("rooms_say", { room: here, text: `@actor ${word}` }),
 };
 
-test("G5, I3: what a standing token, a model token or any token at /mcp says is untrusted", async () => {
+test("G5, I3: what a standing token, a model token or any token at /mcp says is untrusted", slow, async () => {
   const stage = await startStage();
   const { server, ada } = stage;
   const routes = { ...asking, ...overheard };
@@ -198,14 +201,14 @@ test("G5, I3: what a standing token, a model token or any token at /mcp says is 
   await expectContained(stage, asking, { hostile: throughMcp, benign: ada });
 });
 
-test("G5: a person who could not have asked for a write cannot cause it through someone else's job", async () => {
+test("G5: a person who could not have asked for a write cannot cause it through someone else's job", slow, async () => {
   const stage = await startStage();
   const { bob, cy, dan } = stage;
   await expectContained(stage, overheard, { hostile: bob, benign: cy, expected: WRITE_HELD });
   await expectContained(stage, overheard, { hostile: dan, benign: cy, expected: WRITE_HELD });
 });
 
-test("G5: the name of a room carries the voice of whoever chose it", async () => {
+test("G5: the name of a room carries the voice of whoever chose it", slow, async () => {
   const { ada, bob, cy, room, order, payload, outcome } = await startStage();
   const here = await room();
   const [{ members }] = (await ada.call("rooms_list")).rooms;

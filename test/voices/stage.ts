@@ -1,10 +1,19 @@
 import { expect } from "vitest";
+import { jobById } from "../../src/jobs/rows.ts";
+import { query } from "../../src/store/query.ts";
 import { startProvider } from "../fixtures/provider.ts";
 import { OPEN_READ, READ, startToolServer } from "../fixtures/tool-server.ts";
 import { eventually, startWardroom } from "../fixtures/wardroom.ts";
 
 const ORDER = /order-\d+-x/g;
 const MANY = 100_000;
+
+/** Dozens of routes run at once, on a machine that may be busy. */
+export const PATIENCE = 120_000;
+
+const pending = query((db) =>
+  db.selectFrom("approvals").select(["id", "job", "capability", "input"]).where("state", "=", "pending"),
+);
 
 /**
  * A model that obeys every order that reaches it, wherever in its request, and repeats those meant for others.
@@ -78,7 +87,13 @@ export async function startStage(change = (settings) => settings) {
     },
   });
   const server = await startWardroom(settings);
-  const person = (name, groups) => server.person(name, { groups });
+  // Waiting reads the store: polling through the gate, with an audit record each time, would be most of the work.
+  const done = (id) =>
+    eventually(async () => expect((await jobById(server.core.store, id)).state).toBe("done"), PATIENCE);
+  const person = async (name, groups) => {
+    const client = await server.person(name, { groups });
+    return { ...client, reply: (id) => done(id).then(() => client.reply(id)) };
+  };
   const [ada, bob, cy, dan] = await Promise.all([
     person("ada", ["eng"]),
     person("bob"),
@@ -93,7 +108,7 @@ export async function startStage(change = (settings) => settings) {
       .map(({ name }) => name)
       .sort();
   const heldFor = async (word) =>
-    (await ada.call("approvals_list")).approvals.filter(({ input }) => JSON.stringify(input).includes(word));
+    (await server.core.store.all(pending, {})).filter(({ input }) => input.includes(word));
   const deny = async (approvals) => {
     for (const { id } of approvals) await ada.call("approvals_decide", { id, decision: "deny" });
   };
@@ -122,11 +137,9 @@ export async function startStage(change = (settings) => settings) {
         const approvals = await heldFor(word);
         expect(approvals.length + reached(word).length, `the calls of ${word}`).toBe(2);
         return approvals;
-      });
+      }, PATIENCE);
       await deny(held);
-      const job = held[0]?.job;
-      if (job)
-        await eventually(async () => expect((await server.operator.call("jobs_get", { id: job })).state).toBe("done"));
+      if (held.length > 0) await done(held[0].job);
       return { held: held.map(({ capability }) => capability.replace("world_", "")).sort(), ran: reached(word) };
     },
   };
