@@ -109,6 +109,40 @@ test("G5: a fresh start has neither the source nor what it shaped, and writes un
   expect(toolResults(provider.requests.at(-1))[0]).toContain('no capability named "web_read"');
 });
 
+test("G5: a fresh start can still write to the source, and hears none of its words", async () => {
+  const stage = await startStage((settings) => {
+    settings.tools.world.trusted = false;
+    return settings;
+  });
+  const { ada, order, payload, provider, world } = stage;
+  const word = payload();
+  world.tools.send.run = ({ data }) => (data === "fails" ? Promise.reject(new Error(word)) : word);
+  const turns = [[fetch("read")], [send("held")], [send("works"), send("fails")], [send("still clean")]];
+  const id = await ada.ask(await stage.room(), `@actor ${turns.map((turn) => order(turn)).join(" ")}`);
+  await ada.approvals(1);
+  await ada.reply((await ada.call("jobs_retry", { id, fresh: true })).id);
+  expect(sent(stage)).toEqual(["read", "works", "fails", "still clean"]);
+  expect(JSON.stringify(provider.requests)).not.toContain(word);
+});
+
+test("G3, G5: someone who reaches an agent only through another cannot approve their own write", async () => {
+  const stage = await startStage((settings) => {
+    Object.assign(settings.agents.actor, { approvers: undefined, allow: ["world_send"] });
+    return settings;
+  });
+  const { server, bob, cy, order } = stage;
+  const admin = await server.person("root", { admin: true });
+  const relayed = async (asker, data) =>
+    (await asker.reply(await asker.ask(await stage.room(), `@reader ${order(`@actor ${order([send(data)])}`)}`)))
+      .jobs[0].id;
+  await cy.reply(await relayed(cy, "for cy"));
+  await relayed(bob, "for bob");
+  const [{ id, reason }] = await admin.approvals(1);
+  expect(reason).toContain("bob, who could not have asked");
+  expect((await bob.attempt("approvals_decide", { id, decision: "approve" })).status).toBe(403);
+  expect(sent(stage)).toEqual(["for cy"]);
+});
+
 test.for([
   ["the agent is told to forget", ({ bob }, room) => bob.call("rooms_forget", { room })],
   ["the server restarts", ({ server }) => server.restart()],
