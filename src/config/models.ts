@@ -37,9 +37,9 @@ export const Model = z
     location: Place.optional().describe("For vertex: the location, such as europe-west1. Default: global."),
     serviceAccount: Secret.optional().describe("For vertex: the JSON text of a service account's key."),
     responses: z
-      .boolean()
+      .union([z.boolean(), z.literal("only")])
       .optional()
-      .describe("The server also speaks the Responses API. Default: true for api.openai.com and azure."),
+      .describe("The server speaks the Responses API too, or only. Default: true for api.openai.com and azure."),
     capField: z
       .enum(["max_tokens", "max_completion_tokens"])
       .optional()

@@ -143,6 +143,7 @@ export class Answer implements Receiver {
     }
     this.#events++;
     this.#ended = spoken === "responses" ? this.meter.finished : json.type === "message_stop";
+    if (this.#ended && !this.meter.finished) throw this.#cut();
     this.#forward({ event, data, json });
   }
 

@@ -66,9 +66,8 @@ export function spokenBy({ name, model, upstream }: Target, asked: Operation): O
     throw new WardroomError("INVALID_INPUT", `The model ${name} gives no embeddings.`);
   }
   if (messages) return asked === "count" ? asked : "messages";
-  return asked === "responses" && model.provider !== "scripted" && (model.responses ?? isOpenAi(model))
-    ? asked
-    : "chat";
+  const responses = model.provider !== "scripted" && (model.responses ?? isOpenAi(model));
+  return responses === "only" || (responses && asked === "responses") ? "responses" : "chat";
 }
 
 /** Ollama ignores the newer name, Mistral refuses it, and OpenAI's reasoning models refuse the older. */

@@ -103,8 +103,8 @@ function bodyOf(operation: Operation, raw: unknown): Ask["body"] {
 
 /** With the fields of both OpenAI's list and Anthropic's. */
 function showModel(id: string): object {
-  const created = { created: 0, created_at: "1970-01-01T00:00:00Z" };
-  return { id, object: "model", type: "model", display_name: id, owned_by: "wardroom", ...created };
+  const openAi = { object: "model", created: 0, owned_by: "wardroom" };
+  return { id, ...openAi, type: "model", display_name: id, created_at: "1970-01-01T00:00:00Z", lifecycle: "active" };
 }
 
 const hangUps = new WeakMap<Socket, AbortSignal>();
