@@ -94,7 +94,8 @@ export const ToolServers = z
 
 const SECRET_NAME =
   /(key|token|secret|pass(word|wd|phrase)?|credentials?|auth(orization)?|cookie|(^|[_-])(pat|pwd|dsn|sig))s?([_-]|$)/i;
-const PLAIN_NAME = /[_-](file|path|dir|url|uri|host|mode|type|method|name|user(name)?)$/i;
+const PLAIN_NAME =
+  /[_-](file|path|dir|url|uri|host|mode|type|method|name|user(name)?|prefix|limit|enabled|endpoint|provider)$/i;
 const PLAIN_HEADER = /^(accept|content-|user-agent)|-(version|toolsets|tools|readonly|region)$/i;
 
 /** The credentials among the servers' settings, told by name and form: a path or a region must stay readable. */
@@ -109,13 +110,18 @@ export function toolSecrets(servers: Record<string, ToolServerConfig>): string[]
       ),
     ];
     return [
-      ...Object.entries(headers).flatMap(([name, value]) => (PLAIN_HEADER.test(name) ? [] : value)),
+      ...Object.entries(headers).flatMap(([name, value]) => (isPlainHeader(name, value) ? [] : value)),
       ...named.flatMap(([name = "", value = ""]) => (isCredential(name, value) ? value : [])),
       ...words.flatMap(
         (word) => /\w:\/\/[^:/]*:([^@]+)@|\bBearer ([^\s"']+)/.exec(word)?.slice(1).filter(Boolean) ?? [],
       ),
     ].flatMap((secret) => [secret, secret.replace(/^(Bearer|Basic|Token) /i, "")]);
   });
+}
+
+/** A reply that holds a secret is withheld, so a word such as a team's name must not become one. */
+function isPlainHeader(name: string, value: string): boolean {
+  return !SECRET_NAME.test(name) && (PLAIN_HEADER.test(name) || /^[a-z ._-]{1,19}$/i.test(value));
 }
 
 function isCredential(name: string, value: string): boolean {

@@ -86,8 +86,13 @@ export class HttpTransport implements Transport {
   /** Opens the stream on which a 2025 server announces changes. Nothing when it has none. */
   async listen(): Promise<{ closed: Promise<unknown> } | undefined> {
     const response = await this.#request("GET", {});
-    if (response.statusCode !== 200 || !isStream(response)) return void (await response.body.dump());
-    return { closed: this.#read(response, { answered: false, retryMs: 0 }).catch(() => {}) };
+    const { statusCode: status, body } = response;
+    if (status === 200 && isStream(response)) {
+      return { closed: this.#read(response, { answered: false, retryMs: 0 }).catch(() => {}) };
+    }
+    await body.dump();
+    const passing = status === 409 || status === 429 || status > 501;
+    return passing ? { closed: Promise.resolve() } : undefined;
   }
 
   close(): Promise<void> {
@@ -127,6 +132,7 @@ export class HttpTransport implements Transport {
       if (reading.answered) return;
       throw new Fault("gave an answer that is not MCP. Check its url");
     }
+    let spare: (() => void) | undefined;
     const decoder = new TextDecoder();
     const parser = createParser({
       onRetry: (ms) => Object.assign(reading, { retryMs: Math.max(ms, 50) }),
@@ -136,9 +142,15 @@ export class HttpTransport implements Transport {
       },
     });
     try {
-      for await (const chunk of response.body) parser.feed(decoder.decode(chunk, { stream: true }));
+      for await (const chunk of response.body) {
+        parser.feed(decoder.decode(chunk, { stream: true }));
+        // A stream that ends with its answer leaves a connection to reuse. One that does not must not hold it for ever.
+        if (reading.answered) spare ??= this.clock.after(SECOND, () => response.body.destroy());
+      }
     } catch (cause) {
-      if (isTooLarge(cause) || !reading.lastEventId) this.#broken(cause);
+      if (!reading.answered && (isTooLarge(cause) || !reading.lastEventId)) this.#broken(cause);
+    } finally {
+      spare?.();
     }
   }
 
@@ -146,7 +158,7 @@ export class HttpTransport implements Transport {
     try {
       const message = JSON.parse(json);
       if (message.jsonrpc !== "2.0") return;
-      if (message.id === reading.id && !message.method) reading.answered = true;
+      if (message.id !== undefined && message.id === reading.id && !message.method) reading.answered = true;
       this.onmessage?.(message);
     } catch {
       // Not a message: the request fails when its stream ends unanswered.

@@ -76,7 +76,8 @@ export class Link {
     } catch (error) {
       const fault = this.#faultOf(error);
       await this.close();
-      throw fault;
+      // A program that was already leaving has by now said why.
+      throw (fault.details.unsent && this.#exit()) || fault;
     }
   }
 
@@ -188,7 +189,7 @@ export class Link {
     this.surface = redactAll(surface, this.core.config.current, this.options.token ? [this.options.token()] : []);
   }
 
-  /** Keeps open the stream on which changes are announced. One may be missed while it is not, so each gap ends in a listing. */
+  /** Keeps open the stream that announces changes. A gap may hide one, so each gap ends in a listing. */
   async #follow(opened: () => void): Promise<void> {
     const { clock } = this.core;
     const { signal } = this.#ended;
@@ -231,12 +232,18 @@ export class Link {
     return Promise.race([work(), late]).finally(() => done.abort());
   }
 
+  #exit(): Fault | undefined {
+    return this.#transport instanceof ChildTransport ? this.#transport.fault : undefined;
+  }
+
   /** The SDK wraps our faults in errors of its own. */
   #faultOf(error: unknown): Fault {
     const { data, cause } = (error ?? {}) as { data?: unknown; cause?: unknown };
-    const ended = this.#transport instanceof ChildTransport ? this.#transport.fault : undefined;
-    const own = [error, data, cause, ended, this.#ended.signal.reason].find((it) => it instanceof Fault);
+    const own = [error, data, cause].find((it) => it instanceof Fault);
     if (own) return own;
+    // What ended the link says nothing of whether this request had been sent.
+    const ended: Fault | undefined = this.#exit() ?? this.#ended.signal.reason;
+    if (ended) return new Fault(ended.message, { ...ended.details, unsent: false });
     return error instanceof ProtocolError
       ? new Fault(`refused to say what it offers (MCP error ${error.code})`, { cause: error })
       : asFault(error);

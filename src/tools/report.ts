@@ -25,7 +25,7 @@ const nouns = {
 export function reportOf({ server, state, reason, changes, warnings }: Review): string {
   const lines = [
     ...(reason?.split("\n") ?? []),
-    ...changes.flatMap(linesOf),
+    ...changes.flatMap((change) => linesOf(change, state === "new")),
     ...warnings.map((it) => `Warning: ${it}`),
   ];
   return [`${server}: ${headlines[state]}`, ...lines].map(terminalSafe).join("\n  ");
@@ -39,10 +39,11 @@ export function terminalSafe(line: string): string {
   );
 }
 
-function linesOf({ section, name, before, after }: Change): string[] {
+/** A first pin has nothing to compare, and all its definitions would bury the other servers' changes. */
+function linesOf({ section, name, before, after }: Change, first: boolean): string[] {
   const verb = before === undefined ? "New" : after === undefined ? "Removed" : "Changed";
   const heading = `${verb} ${nouns[section]} ${name}`.trimEnd();
-  if (after === undefined) return [heading];
+  if (after === undefined || (first && section !== "command")) return [heading];
   const [old, now] = [before === undefined ? "" : `${sortedJson(before)}\n`, `${sortedJson(after)}\n`];
   const patch = structuredPatch("", "", old, now, "", "", { context: 2, timeout: SECOND });
   const lines =

@@ -68,10 +68,7 @@ export class ChildTransport implements Transport {
 
   async send(message: JSONRPCMessage): Promise<void> {
     const stdin = this.#child?.stdin;
-    if (!stdin?.writable) {
-      await this.close();
-      throw new Fault(this.fault?.message ?? "has stopped", { unsent: true, kind: "gone", cause: this.fault?.cause });
-    }
+    if (!stdin?.writable) throw new Fault("has stopped", { unsent: true, kind: "gone" });
     if (stdin.writableLength > MOST_UNREAD_BYTES) throw new Fault("is not reading its input", { unsent: true });
     // The calls that one commit releases share one system call.
     if (!stdin.writableCorked) {

@@ -1,5 +1,6 @@
 import { generateKeyPairSync } from "node:crypto";
 import Provider from "oidc-provider";
+import MemoryAdapter from "oidc-provider/lib/adapters/memory_adapter.js";
 import { serve } from "../fixtures/provider.ts";
 import { READ, startToolServer } from "../fixtures/tool-server.ts";
 
@@ -52,6 +53,8 @@ export async function startProtected(options = {}) {
   function open(clients = []) {
     provider = new Provider(issuer, {
       clients,
+      // Its own storage, under a name that it does not warn of.
+      adapter: class extends MemoryAdapter {},
       jwks: { keys },
       cookies: { keys: ["only for this test"] },
       findAccount: (_, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
@@ -61,7 +64,7 @@ export async function startProtected(options = {}) {
       features: {
         devInteractions: { enabled: false },
         registration: { enabled: clients.length === 0 },
-        revocation: { enabled: true },
+        revocation: { enabled: true, allowedPolicy: (_, client, token) => token.clientId === client.clientId },
         resourceIndicators: { getResourceServerInfo: (_, audience) => ({ audience, scope: "crm:read" }) },
       },
     });

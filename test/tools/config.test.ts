@@ -55,11 +55,14 @@ test("I5: credentials are told from ordinary settings by their name and form", (
           PATH: "p5",
         },
       },
-      b: { url: `${url}?api_key=s8&team=p6`, headers: { Authorization: "Bearer s9", "X-Api-Version": "p7" } },
+      b: {
+        url: `${url}?api_key=s8&team=p6`,
+        headers: { Authorization: "Bearer s9", "X-Api-Version": "p7", "X-Team": "engineering", "X-Acme": "s10" },
+      },
     }),
   );
-  expect(secrets).toEqual(expect.arrayContaining([1, 2, 3, 4, 5, 6, 7, 8, 9].map((n) => `s${n}`)));
-  expect(secrets.filter((secret) => /p\d/.test(secret))).toEqual([]);
+  expect(secrets).toEqual(expect.arrayContaining([1, 2, 3, 4, 5, 6, 7, 8, 9, 10].map((n) => `s${n}`)));
+  expect(secrets.filter((secret) => /p\d|engineering/.test(secret))).toEqual([]);
 });
 
 test.each([

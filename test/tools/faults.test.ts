@@ -275,3 +275,34 @@ test("an HTTP server that was down at first is used once it answers, and a strea
     expect((await catalogOf(server.operator)).crm_go.unavailable).toContain("has changed it");
   });
 });
+
+test("a stream that stays open after its answer is closed", async () => {
+  let open = false;
+  const intercept = (message, _, response) => {
+    if (!isCall(message)) return false;
+    open = true;
+    response.once("close", () => (open = false)).writeHead(200, { "content-type": "text/event-stream" });
+    response.write(`data: ${JSON.stringify({ jsonrpc: "2.0", id: message.id, result: {} })}\n\n`);
+    return true;
+  };
+  const server = await startWardroom({
+    tools: { crm: { url: (await startToolServer({ go: {} }, { intercept })).url } },
+  });
+  expect(await server.operator.call("crm_go")).toEqual({ content: [] });
+  server.clock.advance(1000);
+  await eventually(() => expect(open).toBe(false));
+});
+
+test("J4: a write under way is not repeated because another call found the session forgotten", async () => {
+  const held = [];
+  const intercept = (message, _, response) => message.params?.name === "send" && held.push(response);
+  const crm = await startToolServer({ send: {}, other: {} }, { intercept });
+  const { operator } = await startWardroom({ tools: { crm: { url: crm.url } } });
+  const write = refusal(operator, "crm_send");
+  await eventually(() => expect(held).toHaveLength(1));
+  crm.forgetSessions();
+  await operator.call("crm_other");
+  held[0].destroy();
+  expect(await write).toMatch(/^503 .*may or may not/);
+  expect(held).toHaveLength(1);
+});
