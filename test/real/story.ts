@@ -53,9 +53,7 @@ export async function tellStory(command, { cwd = scratch(), env = {} } = {}) {
 
   const call = page.getByRole("group", { name: "notes_write_file" });
   await button(call, "Approve").waitFor();
-  expect(await call.innerText()).toMatch(
-    /path\s+the-launch-is-on-friday-\w+\.md\s+content\s+the launch is on Friday\n/,
-  );
+  expect(await call.innerText()).toMatch(/path\s+the-launch-is-on-friday-\w+\.md\s+content\s+the launch is on Friday↵/);
   await inspect(page, "story-approval");
 
   await first.kill();

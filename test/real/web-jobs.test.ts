@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { startA2aAgent } from "../fixtures/a2a-agent.ts";
+import { roomWith } from "../fixtures/a2a-room.ts";
 import { button, counted, inspect, openPage, PHONE, say } from "../fixtures/browser.ts";
 import { startProvider, turns } from "../fixtures/provider.ts";
 import { OPEN_READ, READ, startToolServer } from "../fixtures/tool-server.ts";
@@ -79,6 +81,8 @@ test("G3: one card holds a turn's calls, shows hidden characters, and is decided
 
   await button(first, "Deny").click();
   await counted(call(page, "crm_send"), 1);
+  // The second half of a double click decides nothing.
+  await button(page, "Deny").dispatchEvent("click", { detail: 2 });
   await button(page, "Approve").click();
   await reply(page, "One was sent.").waitFor();
   expect(crm.calls).toEqual([{ name: "send", input: { to: "team", body: "Minutes" } }]);
@@ -190,4 +194,20 @@ test("a job says which tool it is on, and its receipt adds up its child jobs", a
   expect(shown).toMatch(/Total cost\s+\$0\.00135\s+Total tokens\s+300 in, 30 out/);
   expect(shown).toMatch(/Exact.*200 in, 20 out · \$0\.0009.*crm_lookup.*scout.*100 in, 10 out · \$0\.00045/s);
   await inspect(page, "receipt-tree");
+});
+
+test("an agent's question says how to answer it, and the receipt says that its spending is not counted", async () => {
+  const agent = await startA2aAgent((turn) => (turn.resumed ? `Rain in ${turn.text}.` : turn.ask("Which city?")));
+  const { ada } = await roomWith(agent.config);
+  const page = await openPage(ada.link);
+  await say(page, "@research what is the weather?");
+  const hint = reply(page, "Which city?").getByText("Your next message here answers this question.");
+  await hint.waitFor();
+  await page.getByPlaceholder("Answer research").waitFor();
+  await inspect(page, "question");
+  await say(page, "Oslo");
+  await button(reply(page, "Rain in Oslo."), "Receipt").click();
+  await page.getByText("an agent spends on its own side").waitFor();
+  await counted(page.getByText("Your next message here"), 0);
+  await inspect(page, "receipt-remote");
 });

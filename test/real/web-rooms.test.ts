@@ -136,6 +136,7 @@ test("an agent that is asked in a thread answers there, and the room shows the c
 
   await page.keyboard.press("Escape");
   await counted(thread, 0);
+  await counted(page.locator("textarea:focus"), 1);
   await page.getByRole("link", { name: "2 replies" }).waitFor();
   await counted(messages(page), 1);
   await say(page, "@scout are you there?");
@@ -192,6 +193,7 @@ test("HTML, script links and images in a message stay text and load nothing", as
     `![chart](${elsewhere}/b.png)`,
     `${"> ".repeat(5000)}deep`,
     `${"[".repeat(20_000)}wide`,
+    `${"> a\n\n".repeat(9000)}long`,
   ];
   for (const text of inert) await bob.call("rooms_say", { room: "ops", text });
   const page = await openPage(ada.link);

@@ -8,13 +8,16 @@ import "./approvals/approvals.css";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
+import { Boundary } from "./controls/Boundary.tsx";
 import { cache } from "./server/cache.ts";
 import { App } from "./shell/App.tsx";
 
 createRoot(document.getElementById("root") as HTMLElement).render(
   <StrictMode>
     <QueryClientProvider client={cache}>
-      <App />
+      <Boundary fallback={<p className="empty">Wardroom could not show this page. Reload it to try again.</p>}>
+        <App />
+      </Boundary>
     </QueryClientProvider>
   </StrictMode>,
 );

@@ -72,7 +72,8 @@ function Call({ call }: { call: Approval }): ReactNode {
       type="button"
       className={`button ${look}`}
       disabled={decide.isPending}
-      onClick={() => decide.mutate({ id, ...choice })}
+      // A decided call folds up, so the second half of a double click could land on another call's button.
+      onClick={({ detail: clicks }) => clicks < 2 && decide.mutate({ id, ...choice })}
     >
       {label}
     </button>

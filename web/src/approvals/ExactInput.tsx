@@ -44,7 +44,12 @@ function Value({ text, quoted }: { text: string; quoted?: boolean }): ReactNode 
   return (
     <div>
       <pre className={`${quoted ? "quoted" : ""} ${long ? "long" : ""}`} tabIndex={long ? 0 : undefined}>
-        {revealed(text)}
+        {revealed(text.replace(/\n$/, ""))}
+        {text.endsWith("\n") && (
+          <span className="muted" title="It ends with a line break">
+            ↵
+          </span>
+        )}
       </pre>
       {long && (
         <p className="more">

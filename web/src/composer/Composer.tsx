@@ -6,6 +6,7 @@ import { fileSize } from "../messages/size.ts";
 import type { Room } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
 import { useLive } from "../server/live.ts";
+import { useRoute } from "../shell/route.ts";
 import { Editor } from "./Editor.tsx";
 import { attach, send } from "./send.ts";
 import { unsentIn } from "./unsent.ts";
@@ -22,6 +23,7 @@ export function Composer({ room, thread, answering, sent }: Props): ReactNode {
   const place = { room: room.name, thread };
   const unsent = unsentIn(useDirectory().me.name, place);
   const { text, files } = useLive(unsent);
+  const route = useRoute();
   const picker = useRef<HTMLInputElement>(null);
   const sending = useMutation({ mutationFn: () => send(place, unsent), onSuccess: sent });
   const adding = useMutation({ mutationFn: (picked: File[]) => attach(room.name, unsent, picked) });
@@ -77,6 +79,7 @@ export function Composer({ room, thread, answering, sent }: Props): ReactNode {
           room={room}
           label={label}
           placeholder={answering ? `Answer ${answering}` : label}
+          foremost={route.page === "room" && route.thread === thread}
           text={text}
           change={(next) => unsent.set({ ...unsent.get(), text: next })}
           submit={submit}

@@ -8,6 +8,8 @@ interface Props {
   room: Room;
   label: string;
   placeholder: string;
+  /** It takes the focus, and takes it back when a thread closes. */
+  foremost: boolean;
   text: string;
   change(text: string): void;
   submit(): void;
@@ -17,7 +19,7 @@ interface Props {
 const touch = matchMedia("(pointer: coarse)");
 
 /** A text box that grows with its text and completes mentions. */
-export function Editor({ room, label, placeholder, text, change, submit }: Props): ReactNode {
+export function Editor({ room, label, placeholder, foremost, text, change, submit }: Props): ReactNode {
   const id = useId();
   const box = useRef<HTMLTextAreaElement>(null);
   const [caret, setCaret] = useState(0);
@@ -28,8 +30,8 @@ export function Editor({ room, label, placeholder, text, change, submit }: Props
   const active = offers.at(moves % offers.length)?.name;
 
   useEffect(() => {
-    if (!touch.matches) box.current?.focus();
-  }, []);
+    if (foremost && !touch.matches) box.current?.focus();
+  }, [foremost]);
   useLayoutEffect(() => {
     if (!box.current) return;
     box.current.style.height = "";

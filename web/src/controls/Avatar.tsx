@@ -5,7 +5,7 @@ import { useAgent } from "../server/directory.ts";
 /** People are round and agents are square. A name always has the same colour. */
 export function Avatar({ name }: { name: string }): ReactNode {
   const agent = useAgent(name);
-  const hue = [...name].reduce((sum, letter) => (sum * 47 + letter.charCodeAt(0)) % 360, 0);
+  const hue = [...name].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0) * 137) % 359, 0);
   return (
     <span className={agent ? "avatar agent" : "avatar"} style={{ "--hue": hue } as object} aria-hidden>
       {agent ? <Bot /> : name.replace("@", "")[0]?.toUpperCase()}

@@ -15,7 +15,7 @@ export function JobStatus({ job }: { job: JobView }): ReactNode {
       <div className="status">
         {working ? <LoaderCircle className="spin" /> : <Hourglass />}
         <span>
-          <strong>{job.agent}</strong> {job.status}
+          <strong>{job.agent}</strong> · {job.status}
         </span>
         {mayStop && (
           <button

@@ -40,16 +40,18 @@ function Whole({ id }: { id: string }): ReactNode {
   );
   if (!data) return <Problem error={error} retry={refetch} />;
   const { total, children, createdAt, finishedAt, asker } = data;
+  // Zero would claim that a remote agent's work was free.
+  const uncounted = total.accuracy === "unknown" && total.tokens.input + total.tokens.output === 0;
   return (
     <>
       <dl className="totals">
         <div>
           <dt>{children.length > 0 ? "Total cost" : "Cost"}</dt>
-          <dd>{cost(total.costUsd)}</dd>
+          <dd>{uncounted ? "Unknown" : cost(total.costUsd)}</dd>
         </div>
         <div>
           <dt>{children.length > 0 ? "Total tokens" : "Tokens"}</dt>
-          <dd>{tokens(total.tokens)}</dd>
+          <dd>{uncounted ? "Unknown" : tokens(total.tokens)}</dd>
         </div>
         <div>
           <dt>Time</dt>
@@ -81,7 +83,7 @@ function Job({ receipt }: { receipt: Receipt }): ReactNode {
         <Outcome state={state} />
         {(parent || children.length > 0) && (
           <span className="muted own">
-            {tokens(receipt.tokens)} · {cost(receipt.costUsd)}
+            {receipt.accuracy === "unknown" ? "Not counted" : `${tokens(receipt.tokens)} · ${cost(receipt.costUsd)}`}
           </span>
         )}
       </div>
@@ -101,6 +103,7 @@ function Job({ receipt }: { receipt: Receipt }): ReactNode {
           ))}
         </ol>
       )}
+      {approvals.length > 0 && <h4 className="muted">Approvals</h4>}
       {approvals.length > 0 && (
         <ul aria-label={`${agent}'s approvals`}>
           {approvals.map(({ id, capability, state, decider }) => (

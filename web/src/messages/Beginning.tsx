@@ -35,7 +35,7 @@ export function Beginning({ room }: { room: Room }): ReactNode {
       <div className="suggestions">
         {here.map(({ name, description }) => (
           <button key={name} type="button" className="person" onClick={() => mention(name)}>
-            <Identity name={name} description={description} />
+            <Identity name={name} description={description || `Mention @${name}`} />
           </button>
         ))}
       </div>

@@ -1,10 +1,15 @@
-const MOST_CHARACTERS = 50_000;
-const MOST_MARKS = 3000;
+const MOST = { characters: 50_000, lines: 1000, marks: 3000 };
 
-/** Deep nesting, as a long run of quotation or list marks at the start of a line. */
-const NESTED = /^(?:[ \t]*(?:>|[-+*] |\d{1,9}[.)] )){20}/m;
+/** Twenty levels of quotations or lists, or a table of forty columns. */
+const EXTREME = /^(?:[ \t]*(?:>|[-+*] |\d{1,9}[.)] )){20}|^(?:[^|\n]*\|){41}/m;
 
-/** The parser's time grows faster than its input on some texts, and one message must not freeze a room. */
+/** The parser's time grows much faster than its input on some texts, and one message must not freeze a room. */
 export function isAffordable(text: string): boolean {
-  return text.length <= MOST_CHARACTERS && (text.match(/[*_~[\]|]/g)?.length ?? 0) <= MOST_MARKS && !NESTED.test(text);
+  const count = (pattern: RegExp): number => text.match(pattern)?.length ?? 0;
+  return (
+    text.length <= MOST.characters &&
+    count(/\r\n?|\n/g) <= MOST.lines &&
+    count(/[*_~`<>[\]|]/g) <= MOST.marks &&
+    !EXTREME.test(text)
+  );
 }

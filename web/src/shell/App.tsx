@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { WifiOff } from "lucide-react";
-import { type ReactNode, useEffect, useMemo } from "react";
+import { type ReactNode, useEffect, useMemo, useRef } from "react";
 import { Inbox } from "../approvals/Inbox.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { RoomPage } from "../rooms/RoomPage.tsx";
@@ -23,6 +23,10 @@ export function App(): ReactNode {
     // A login link may have been opened in another tab.
     refetchOnWindowFocus: ({ state }) => !state.data && "always",
   });
+  // Another person has signed in from another tab. Nothing that was read for the first may be shown to them.
+  const first = useRef<string>(undefined);
+  first.current ??= me?.name;
+  if (me && me.name !== first.current) return void location.reload();
   if (me === null) return <SignedOut />;
   return me ? <Workspace me={me} /> : <Unreachable error={error} />;
 }
