@@ -5,6 +5,7 @@ import { button, counted, inspect, openPage, PHONE, say } from "../fixtures/brow
 import { startProvider, turns } from "../fixtures/provider.ts";
 import { OPEN_READ, READ, startToolServer } from "../fixtures/tool-server.ts";
 import { eventually, startWardroom } from "../fixtures/wardroom.ts";
+import { startProtected } from "../tools/authorization.ts";
 
 /** A room in which `scribe` follows `script`, with these `rules` over the tools of a server named `crm`. */
 async function team(script, rules = {}, tools = {}, toolOptions = {}) {
@@ -210,4 +211,27 @@ test("an agent's question says how to answer it, and the receipt says that its s
   await page.getByText("an agent spends on its own side").waitFor();
   await counted(page.getByText("Your next message here"), 0);
   await inspect(page, "receipt-remote");
+});
+
+test("a job that needs an account links to /connect, and goes on once the person has been there", async () => {
+  const { crm } = await startProtected();
+  const { model } = await startProvider(turns([["crm_connect", {}]], "Connected."));
+  const agents = { desk: { model: "main", allow: ["crm_*"] } };
+  const server = await startWardroom({
+    models: { main: model },
+    tools: { crm: { url: crm.url, oauth: true } },
+    agents,
+  });
+  const ada = await server.person("ada");
+  await ada.call("rooms_create", { name: "ops", members: ["desk"] });
+  // The header stands for being signed in at the authorization server.
+  const page = await openPage(ada.link, { extraHTTPHeaders: { "x-account": "ada-at-crm" } });
+  await say(page, "@desk who am I?");
+  const link = page.getByRole("link", { name: "/connect/crm" });
+  await link.waitFor();
+  await inspect(page, "connect");
+  const opening = page.context().waitForEvent("page");
+  await link.click();
+  await (await opening).getByText("crm is connected for ada").waitFor();
+  await reply(page, "Connected.").waitFor();
 });

@@ -17,7 +17,7 @@ const messages = (within) => within.getByRole("log").getByRole("article");
 const texts = (page) => messages(page).locator(".markdown").allInnerTexts();
 const numbered = (count) => Array.from({ length: count }, (_, index) => `Message ${index}`);
 
-test("the first load is under 250 kB, all from this server", async () => {
+test("the first load is under 250 kB, all from this server, under a policy that allows nothing inline", async () => {
   const { server, ada } = await team();
   const page = await openPage(ada.link);
   await page.getByRole("heading", { name: "Welcome to #ops" }).waitFor();
@@ -28,6 +28,8 @@ test("the first load is under 250 kB, all from this server", async () => {
   const bytes = loaded.reduce((sum, { transferSize }) => sum + transferSize, 0);
   expect(bytes).toBeGreaterThan(50_000);
   expect(bytes).toBeLessThan(250_000);
+  const policy = (await page.reload()).headers()["content-security-policy"];
+  expect(policy).toMatch(/^default-src 'none'; script-src 'self'; style-src 'self';.*frame-ancestors 'none'/);
 });
 
 test("signing out, a spent link and a disabled account each lead to the page that says how to sign in", async () => {
