@@ -8,7 +8,7 @@ import { costOf } from "./prices.ts";
 const UNSEEN_TOKENS_PER_SECOND = 500;
 const UNSEEN_TOKENS = 256;
 
-/** What a request that ran for `ms` under this output cap has cost. Nothing when the provider cannot charge for it. */
+/** What a request that ran for `ms` under this output cap (0 is none) has cost. Nothing when the provider cannot charge for it. */
 export function chargeOf(plan: Plan, answer: Answer, cap: number, ms: number): Charge | undefined {
   if (!answer.billable) return undefined;
   const { demand, pricing } = plan;
@@ -22,10 +22,11 @@ export function chargeOf(plan: Plan, answer: Answer, cap: number, ms: number): C
   });
   if (reported?.exact) return priced(reported.tokens, false);
 
-  const most = cap * demand.choices;
+  const most = (cap || demand.output) * demand.choices;
   const unseen = demand.choices * (UNSEEN_TOKENS + Math.ceil((ms / SECOND) * UNSEEN_TOKENS_PER_SECOND));
   // Ending a stream stops the model. An answer that is not streamed may be written to its end.
-  const output = Math.min(plan.stream || meter.finished ? meter.saidBytes + unseen : most, most);
+  const seen = plan.stream || meter.finished ? meter.saidBytes + unseen : most;
+  const output = cap || most === 0 ? Math.min(seen, most) : seen;
   if (reported) return priced({ ...reported.tokens, output: Math.max(output, reported.tokens.output) }, true);
   const { input, rates } = demand;
   const cost = rates ? Math.ceil(input * rates.input + output * rates.output) : null;

@@ -33,9 +33,8 @@ export interface Hold {
   /** Its id is known once the reservation is committed. */
   row: UsageRow;
   scopes: string[];
-  /** The output cap that fits every budget. */
+  /** The output cap that fits every budget, or 0 when the call needs none. */
   cap: number;
-  budgeted: boolean;
 }
 
 /** One scope as one commit sees it: what is stored, and what earlier units of the same commit have added. */
@@ -62,7 +61,7 @@ export class Ledger {
   }
 
   /** Lowers the output cap to what fits. Throws BUDGET_EXCEEDED when nothing does. */
-  async reserve(tx: Tx, caller: Caller, { demand, target, pricing }: Plan): Promise<Hold> {
+  async reserve(tx: Tx, caller: Caller, { demand, target, pricing, capped }: Plan): Promise<Hold> {
     const config = this.core.config.current;
     const { input, choices, rates, leastOutput } = demand;
     const { job } = caller;
@@ -107,7 +106,7 @@ export class Ledger {
       prices: pricing?.version ?? null,
       heldUntil: tx.now + config.limits.leaseSeconds * SECOND,
     };
-    const hold = { row, scopes, cap, budgeted };
+    const hold = { row, scopes, cap: budgeted || capped ? cap : 0 };
     this.#enter(tx, { kind: "reserve", row, scopes });
     return hold;
   }

@@ -33,8 +33,10 @@ export interface Plan extends Route {
   demand: Demand;
   /** The request, without its output cap. */
   json: string;
-  /** The request to send. `budgeted` says that the cap must be kept even if the caller set none. */
-  withCap(cap: number, budgeted: boolean): string;
+  /** It has an output cap even where no budget applies. */
+  capped: boolean;
+  /** The request to send. 0 is no cap. */
+  withCap(cap: number): string;
 }
 
 /** A token is at least one byte. These cover what chat templates and tool prompts add to the bytes. */
@@ -93,6 +95,7 @@ export async function planOf(ask: Ask, target: Target, inJob: boolean, now: numb
     translation,
     pricing,
     json,
+    capped: Boolean(asked || model.maxOutputTokens) || spoken === "messages",
     stream: generates && body.stream === true,
     demand: {
       input,
@@ -105,12 +108,11 @@ export async function planOf(ask: Ask, target: Target, inJob: boolean, now: numb
       },
     },
     // Appended as text, because the cap is known only inside the commit, and a request can be megabytes long.
-    withCap(cap, budgeted) {
-      const capped = output > 0 && (budgeted || asked || model.maxOutputTokens || spoken === "messages");
-      let tail = capped ? `,"${capFieldOf(model, spoken)}":${cap}` : "";
+    withCap(cap) {
+      let tail = cap ? `,"${capFieldOf(model, spoken)}":${cap}` : "";
       if (thinkingTokens) {
         const fitting = Math.max(Math.min(thinkingTokens, Math.floor(cap / 2)), LEAST_THINKING);
-        const budget_tokens = cap < wanted && thinkingTokens >= cap ? fitting : thinkingTokens;
+        const budget_tokens = cap > 0 && cap < wanted && thinkingTokens >= cap ? fitting : thinkingTokens;
         tail += `,"thinking":${JSON.stringify({ ...thinking, budget_tokens })}`;
       }
       return tail ? `${json.slice(0, -1)}${tail}}` : json;

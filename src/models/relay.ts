@@ -143,7 +143,7 @@ export class Relay {
         const began = clock.now();
         if (hold) ledger.live.add(hold);
         try {
-          await this.#send(call, plan, plan.withCap(hold?.cap ?? 0, hold?.budgeted ?? false), answer);
+          await this.#send(call, plan, plan.withCap(hold?.cap ?? 0), answer);
           return call.sink.result(answer.end(clock.now()));
         } finally {
           if (hold) ledger.live.delete(hold);

@@ -110,6 +110,12 @@ test("M3: an answer with no usage is charged from above, yet not its whole reser
   expect([inputTokens > 50, outputTokens > 999, outputTokens < 50_000, estimatedCalls]).toEqual([true, true, true, 1]);
 });
 
+test("M3: an answer that had no cap and no usage is charged for all of its length", async () => {
+  const { ada, settled } = await startGateway({ handle: (body, it) => say(body, it, "x".repeat(40_000), null) });
+  await (await ada.chat({ stream: true })).text();
+  expect((await settled()).outputTokens).toBeGreaterThan(40_000);
+});
+
 test("M2: when a caller hangs up, the work still counts and nothing stays held", async () => {
   const { ada, server, stub, settled } = await startGateway({
     budgets,

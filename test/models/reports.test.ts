@@ -67,7 +67,9 @@ test("wardroom usage prints CSV that a spreadsheet will not run, and wardroom ch
     models: { [name]: model },
   });
   await ada.chat({ model: name });
-  const [csv, check] = await Promise.all([server.cli("usage", "--by", "model", "--csv"), server.cli("check")]);
+  const commands = [["usage"], ["usage", "--by", "model", "--csv"], ["check"]];
+  const [table, csv, check] = await Promise.all(commands.map((args) => server.cli(...args)));
+  expect(table.stdout).toMatch(/^ada +1 +100 +10 +\$0\.000[45]$/m);
   expect(csv.stdout.split("\n")).toEqual([
     "model,calls,inputTokens,outputTokens,tokens,costUsd,estimatedCalls,unpricedCalls",
     `"'=HYPERLINK(""x"",1)",1,100,10,110,0.00045,0,0`,
