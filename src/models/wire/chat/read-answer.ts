@@ -77,7 +77,8 @@ class Reader {
     const { error, choices, usage } = fromProvider(Chunk, value);
     const { [field]: delta, finish_reason: finish } = choices?.[0] ?? {};
     if (error || finish === "error") throw reported(error);
-    if (finish) this.#stop = stops.get(finish) ?? "end";
+    // A whole message has ended, whether or not the server says why.
+    if (finish || (delta && field === "message")) this.#stop = stops.get(finish ?? "") ?? "end";
     if (usage) {
       this.#draft.answer.usage = {
         input: usage.prompt_tokens ?? 0,

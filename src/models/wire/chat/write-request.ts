@@ -75,7 +75,11 @@ function writeContents(content: Content[]): string | Body[] {
   if (content.every((part) => part.type === "text")) return textOf(content);
   return content.map((part) => {
     if (part.type === "text") return { type: "text", text: part.text };
-    if (part.type === "image") return { type: "image_url", image_url: { url: part.url, detail: part.detail } };
+    if (part.type === "image")
+      return {
+        type: "image_url",
+        image_url: { url: part.url, detail: part.detail === "auto" ? undefined : part.detail },
+      };
     if (!part.url.startsWith("data:")) {
       throw untranslatable("file_url (or a document's source.url)", "the provider takes a file only as data");
     }

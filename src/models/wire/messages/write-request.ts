@@ -13,6 +13,11 @@ export function writeRequest(request: Request): Body {
   const turns = request.messages
     .filter(({ role }) => role !== "system")
     .map(({ role, parts }) => ({ role, parts: parts.filter(isReadable) }));
+  const messages = turnsOf(turns).map(({ role, parts }) => ({ role, content: resultsFirst(parts).map(writePart) }));
+  // OpenAI caches unasked and Anthropic does not. The dearer write pays off once a tool call repeats the prompt.
+  const last = messages.at(-1);
+  if (tools.length > 0 && last?.role === "user")
+    Object.assign(last.content.at(-1) ?? {}, { cache_control: { type: "ephemeral" } });
   const config = {
     effort: effort === "none" ? undefined : effort === "minimal" ? "low" : effort,
     format: format && { type: format.type, schema: { description: format.description, ...format.schema } },
@@ -20,7 +25,7 @@ export function writeRequest(request: Request): Body {
   return {
     model: request.model,
     system: textOf(system) || undefined,
-    messages: turnsOf(turns).map(({ role, parts }) => ({ role, content: resultsFirst(parts).map(writePart) })),
+    messages,
     ...(tools.length > 0 && {
       tools: tools.map(({ name, description, parameters, strict }) => ({
         name,
