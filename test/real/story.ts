@@ -53,7 +53,7 @@ export async function tellStory(command, { cwd = scratch(), env = {} } = {}) {
 
   const call = page.getByRole("group", { name: "notes_write_file" });
   await button(call, "Approve").waitFor();
-  expect(await call.innerText()).toMatch(/path\s+the-launch-is-on-friday-\w+\.md\s+content\s+the launch is on Friday↵/);
+  expect(await call.innerText()).toMatch(/content\s+the launch is on Friday\s+path\s+the-launch-is-on-friday-\w+\.md/);
   await inspect(page, "story-approval");
 
   await first.kill();
@@ -87,6 +87,6 @@ export async function tellStory(command, { cwd = scratch(), env = {} } = {}) {
   await page.reload();
   await counted(reply, 1);
   const written = readdirSync(notes);
-  expect(written.map((name) => readFileSync(join(notes, name), "utf8"))).toEqual(["the launch is on Friday\n"]);
+  expect(written.map((name) => readFileSync(join(notes, name), "utf8"))).toEqual(["the launch is on Friday"]);
   await eventually(() => expect([...touched]).toEqual(written));
 }

@@ -53,7 +53,7 @@ test("an answer streams in as Markdown, a second job says what it is queued behi
 });
 
 test("G3: one card holds a turn's calls, shows hidden characters, and is decided call by call", async () => {
-  const sneaky = { to: "pay\u202Egpj.exe", body: "Hello\u200B\u{E0041} <b>there</b>\nSecond line", copies: 2 };
+  const sneaky = { to: "pay\u202Egpj.exe", body: "Hello\u200B\u{E0041} <b>there</b>\nSecond line\n", copies: 2 };
   const script = turns(
     [
       ["crm_send", sneaky],
@@ -70,7 +70,7 @@ test("G3: one card holds a turn's calls, shows hidden characters, and is decided
   expect(await first.locator("pre").allTextContents()).toEqual([
     "2",
     "payU+202Egpj.exe",
-    "HelloU+200B U+E0041 <b>there</b>\nSecond line",
+    "HelloU+200B U+E0041 <b>there</b>\nSecond line↵",
   ]);
   expect(await first.innerText()).toMatch(/1[45] min left/);
   await inspect(page, "card");
