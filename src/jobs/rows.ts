@@ -73,7 +73,10 @@ const renew = query((db, $: { id: string; generation: number; due: number }) =>
     .where("state", "=", "running"),
 );
 const expireLeases = query((db) =>
-  db.updateTable("jobs").set({ due: 0 }).where("due", "is not", null).where("state", "=", "running"),
+  db.updateTable("jobs").set({ due: 0 }).where("due", "is not", null).where("state", "not in", ["queued", "waiting"]),
+);
+const cleanedUp = query((db, $: { id: string }) =>
+  db.updateTable("jobs").set({ due: null, memo: null }).where("id", "=", $.id),
 );
 const queuedIn = (inRoom: boolean) =>
   query((db, $: { room: string }) =>
@@ -143,6 +146,10 @@ export async function setLease(tx: Tx, { id, generation }: JobRow, until: number
 
 export async function expireAllLeases(tx: Tx): Promise<void> {
   await tx.run(expireLeases, {});
+}
+
+export async function endCleanUp(tx: Tx, id: string): Promise<void> {
+  await tx.run(cleanedUp, { id });
 }
 
 export async function countQueued(reader: Reader, room?: string): Promise<number> {

@@ -23,7 +23,10 @@ export type Result =
  */
 export interface Runner {
   run(work: Work): Promise<Result>;
-  /** Called at most once, for a job that ended without a reply and left a memo: stops what it began outside. */
+  /**
+   * For a job that ended without a reply and left a memo: stops what it began outside.
+   * After a crash it may be called again, so what it sends is a step with `once`.
+   */
   abandon?(job: JobRow, memo: unknown, caller: Caller): Promise<void>;
   close?(): Promise<void>;
 }

@@ -1,11 +1,10 @@
 import { SECOND } from "../clock.ts";
-import { kindOf } from "../config/agents.ts";
-import { agentNamed } from "../config/schema.ts";
 import type { JobRow } from "../store/schema/jobs.ts";
 import type { Tx } from "../store/transaction.ts";
-import { dueJobs, expireAllLeases, jobById, nextDueAt, setLease, updateJob } from "./rows.ts";
+import { abandonJob } from "./abandon.ts";
+import { dueJobs, endCleanUp, expireAllLeases, jobById, nextDueAt, setLease, updateJob } from "./rows.ts";
 import { failure, type Runners, runJob } from "./run.ts";
-import { endedFence, LostJob, leaseFence, Scope } from "./scope.ts";
+import { LostJob, leaseFence } from "./scope.ts";
 import { isFinal } from "./states.ts";
 import type { JobParts } from "./work.ts";
 
@@ -23,7 +22,7 @@ export class Worker {
   readonly #parts: JobParts;
   readonly #runners: Runners;
   readonly #runs = new Set<Run>();
-  readonly #cleanUps = new Set<Promise<void>>();
+  readonly #cleanUps = new Map<string, Promise<void>>();
   readonly #stops: (() => void)[] = [];
   /** Runs whose runner is still at work. One that is storing its end has made room, and must not be aborted. */
   readonly #busy = new Set<Run>();
@@ -64,7 +63,7 @@ export class Worker {
     await store.write(() => {}).catch(() => {});
     let cancel = (): void => {};
     await Promise.race([
-      Promise.all([...[...this.#runs].map((run) => run.ended), ...this.#cleanUps]),
+      Promise.all([...[...this.#runs].map((run) => run.ended), ...this.#cleanUps.values()]),
       new Promise<void>((resolve) => (cancel = clock.after(config.current.limits.drainSeconds * SECOND, resolve))),
     ]);
     cancel();
@@ -85,9 +84,11 @@ export class Worker {
   readonly #claim = async (tx: Tx): Promise<void> => {
     const { core, ledger } = this.#parts;
     const room = core.config.current.limits.concurrency - this.#busy.size - (this.#claimed.get(tx) ?? 0);
-    if (!this.#claiming || room <= 0) return;
-    for (const job of await dueJobs(tx, tx.now, room)) {
+    if (!this.#claiming) return;
+    // Clean-ups come first and take no place, so a full worker still looks at the first job that is due.
+    for (const job of await dueJobs(tx, tx.now, Math.max(room, 1))) {
       if (isFinal(job.state)) await this.#cleanUp(tx, job);
+      else if (room <= 0) break;
       // Our own lease can lapse when this process stalls. If nobody took the job meanwhile, it is still ours.
       else if (this.#isRunning(job)) await setLease(tx, job, ledger.leaseEnd(tx));
       else {
@@ -132,33 +133,18 @@ export class Worker {
     this.#busy.add(run);
   }
 
-  /** The memo is cleared before the runner acts on it, so that it acts at most once. */
+  /** Under a lease, so that a cancel still reaches the outside when this server dies first. */
   async #cleanUp(tx: Tx, job: JobRow): Promise<void> {
-    const { identity, config, log } = this.#parts.core;
-    await updateJob(tx, { ...job, due: null, memo: null });
-    const abandon = async (): Promise<void> => {
-      const agent = agentNamed(config.current, job.agent);
-      const kind = agent && kindOf(agent);
-      const principal = await identity.principal(job.agent);
-      if (!kind || !principal) return;
-      const asker = (await identity.principal(job.asker)) ?? {
-        id: job.asker,
-        kind: "person",
-        admin: false,
-        groups: [],
-      };
-      const scope = new Scope(this.#parts, job, asker, job.ceiling, endedFence);
-      await (await this.#runners[kind]()).abandon?.(job, JSON.parse(job.memo ?? "null"), {
-        principal,
-        via: "job",
-        job: scope,
-      });
-    };
+    const { core, ledger } = this.#parts;
+    await updateJob(tx, { ...job, due: ledger.leaseEnd(tx) });
+    tx.defer(this.#claim, undefined);
     tx.afterCommit(() => {
-      const done = abandon()
-        .catch((error) => log.warn({ err: error, job: job.id }, "What a job began outside may still be running."))
-        .finally(() => this.#cleanUps.delete(done));
-      this.#cleanUps.add(done);
+      if (this.#cleanUps.has(job.id)) return;
+      const done = abandonJob(this.#parts, this.#runners, job)
+        .catch((err) => core.log.warn({ err, job: job.id }, "What a job began outside may still be running."))
+        .then(() => core.store.later((tx) => endCleanUp(tx, job.id)))
+        .finally(() => this.#cleanUps.delete(job.id));
+      this.#cleanUps.set(job.id, done);
     });
   }
 

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { longTask, startA2aAgent } from "../fixtures/a2a-agent.ts";
 import { eventually } from "../fixtures/wardroom.ts";
 import { startTeam } from "./team.ts";
 
@@ -49,6 +50,22 @@ test("J4: a cancel stops a tool, and says that its write may have happened", asy
   expect((await ada.call("jobs_receipt", { id })).calls).toEqual([{ name: "files_wait", outcome: "unknown" }]);
   expect((await ada.attempt("jobs_retry", { id })).status).toBe(409);
   expect(provider.requests).toHaveLength(1);
+});
+
+test("J4: a cancel reaches a remote task at once, even when every worker is busy and others are queued", async () => {
+  const remote = await startA2aAgent(longTask());
+  const agents = { scribe: { model: "main" }, research: remote.config };
+  const { ada, ben, held } = await startTeam({ agents, limits: { concurrency: 1 } });
+  const id = await ada.ask("plans", "@research go");
+  await ada.jobIn(id, "waiting");
+  await ada.ask("plans", "@scribe slow");
+  await held.reached("slow");
+  const queued = await ben.ask("plans", "@scribe next");
+  await ada.call("jobs_cancel", { id });
+  await eventually(() => expect(remote.cancels).toHaveLength(1));
+  held.release("slow");
+  await ben.reply(queued);
+  expect(remote.cancels).toHaveLength(1);
 });
 
 test("cancelling a job cancels all that descend from it, even when it is done itself, and no others", async () => {
