@@ -296,3 +296,18 @@ test("G1, G5: past limits.toolsUpFront a model searches for tools and loads them
   expect(shown(provider.requests.at(-1))).toEqual(["bank_refund", "tools_search", "tools_load"]);
   expect(bank.calls).toHaveLength(1);
 });
+
+test("G3: a denied call does not run, even when the rules have come to allow it", async () => {
+  const stage = await startStage((settings) => {
+    settings.agents.actor.ask = ["world_send"];
+    return settings;
+  });
+  const { server, settings, ada, order } = stage;
+  const job = await ada.ask(await stage.room(), `@actor ${order([send("denied")])} ${order([send("allowed")])}`);
+  const held = await ada.approvals(1);
+  settings.agents.actor.ask = [];
+  await server.configure(settings);
+  await stage.deny(held);
+  await ada.reply(job);
+  expect(sent(stage)).toEqual(["allowed"]);
+});
