@@ -29,10 +29,11 @@ Tools, in ~/.codex/config.toml:
 url = "${url}/mcp"
 bearer_token_env_var = "WARDROOM_TOKEN"
 
-Models (optional), in the same file, with a name from "models" as MODEL. The first two lines go above every [table]:
+Models (optional), in the same file, with a name from "models" as MODEL. The first three lines go above every [table]:
 
 model = "MODEL"
 model_provider = "wardroom"
+web_search = "disabled"  # unless providerTools allows it
 
 [model_providers.wardroom]
 name = "Wardroom"
