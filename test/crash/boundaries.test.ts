@@ -71,6 +71,7 @@ const boundaries = {
   "ACP agent with a permission": [
     ["before the prompt's intent, with the process started", before(step("prompt", "started"))],
     ["after the prompt's intent", after(step("prompt", "started")), doubt("said", { prompts: 0, acts: 0 })],
+    ["after progress is posted", after(event("progress")), doubt("said progress", { acts: 0 })],
     [
       "after the job begins to wait",
       after(job("state = 'waiting'")),
@@ -96,7 +97,7 @@ describe.each(["sqlite", "postgres"])("on %s", (store) => {
 async function survive(store, { stage, whole }, { request, ...atCommit }, differences) {
   let killedOnTheWire = false;
   async function wire(name) {
-    if (name !== request || killedOnTheWire || !request) return;
+    if (!request || name !== request || killedOnTheWire) return;
     killedOnTheWire = true;
     await team.server.kill();
   }
