@@ -15,6 +15,7 @@ import { Catalog } from "./gate/catalog.ts";
 import type { Core } from "./gate/core.ts";
 import { redact } from "./gate/credentials.ts";
 import { Gate, type Outcome } from "./gate/gate.ts";
+import { warnOfIdleRules } from "./gate/idle.ts";
 import { createIdentity } from "./identity/identity.ts";
 import { openKeys } from "./identity/keys.ts";
 import { OPERATOR, registerAgents } from "./identity/principals.ts";
@@ -28,7 +29,9 @@ import { attachmentCapabilities } from "./rooms/attachments.ts";
 import { roomCapabilities } from "./rooms/capabilities.ts";
 import { Feed } from "./rooms/feed.ts";
 import { manualCapability } from "./starter/manual.ts";
+import { holdsData } from "./store/folder.ts";
 import { openStore } from "./store/open.ts";
+import { rulesIdleByPins } from "./tools/pinned.ts";
 import { createTools } from "./tools/tools.ts";
 
 export interface WardroomOptions {
@@ -56,6 +59,10 @@ export function checkConfig(file: string, env: Environment = process.env): Promi
   return loadConfig(file, env, [checkModels]);
 }
 
+export function configWarnings(config: Config): string[] {
+  return rulesIdleByPins(new LiveConfig(config, {}));
+}
+
 export async function createWardroom(options: WardroomOptions = {}): Promise<Wardroom> {
   /** Run last to first. */
   const closers: (() => unknown)[] = [];
@@ -80,11 +87,12 @@ async function assemble(options: WardroomOptions, closers: (() => unknown)[]): P
   const log = createLog(options.log ?? process.stderr, (line) => redact(line, config.current));
 
   mkdirSync(data, { recursive: true, mode: 0o700 });
+  const newFolder = !holdsData(data);
   const store = await openStore(data, config.current.database, clock, log);
   closers.push(() => store.close());
   const keys = await openKeys(data, config.current.secret, store);
   const checkpoints = new Checkpoints({ data, key: keys.checkpoint, store, clock, log });
-  await checkpoints.open();
+  await checkpoints.open(newFolder);
   closers.push(async () => {
     await store.write(() => {}).catch(() => {});
     await checkpoints.flush();
@@ -153,6 +161,7 @@ async function assemble(options: WardroomOptions, closers: (() => unknown)[]): P
       const server = await startServer({ core, auth, feed, models, tools, resumeJobsOf: jobs.resumeJobsOf });
       port = server.port;
       tools.start();
+      warnOfIdleRules(core);
       closers.push(config.watch(log), every(clock, HOUR, sweep), async () => {
         auth.draining = true;
         await jobs.worker.drain();

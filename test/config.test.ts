@@ -42,6 +42,8 @@ test.each([
   ["a repeated key", "version: 1\nversion: 1", /:2: Map keys must be unique/],
   ["an unquoted star", "people:\n  allow: [*_read]", /:2: \*_read names no anchor.*quote/],
   ["a variable that is not set", "\n\nsecret: ${NOPE}", /:3: \$\{NOPE\} is not set/],
+  ["a shell's default", "secret: ${ROOT:-x}", /:1: A variable takes no default/],
+  ["UTF-16", Buffer.from("\uFEFFversion: 1", "utf16le"), /wardroom.yaml is not UTF-8/],
   ["askers left empty", `${MODEL}agents:\n  a:\n    askers:`, /:5: agents.a.askers must be a list/],
   [
     "plain http to another machine",

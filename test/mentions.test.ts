@@ -13,6 +13,7 @@ test.each([
   ["type `@ops` to ask", []],
   ["```\n@ops\n```\n@docs", ["docs"]],
   ["```\n@ops", []],
+  ["```npm start``` fails, @docs why?", ["docs"]],
   ["> @ops said so\n\n@docs is that right?", ["docs"]],
 ])("%j mentions %j", (text, expected) => {
   expect(mentionsIn(text, (name) => ["ops", "ops-night"].includes(name))).toEqual(expected);

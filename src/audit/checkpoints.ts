@@ -43,11 +43,11 @@ export class Checkpoints {
   }
 
   /** An empty log gets a checkpoint too, so that a log with none has lost them. New ones must not hide that. */
-  async open(): Promise<void> {
-    const created = await mkdir(this.#folder, { recursive: true, mode: 0o700 });
+  async open(newFolder: boolean): Promise<void> {
+    await mkdir(this.#folder, { recursive: true, mode: 0o700 });
     const head = await this.#store.get(lastRecord, {});
-    const newReplica = created !== undefined && this.#store.dialect === "postgres";
-    if (!head || newReplica) await this.#write(head ?? GENESIS);
+    // A new folder beside an old log is another server's, which can only start from the log as it stands.
+    if (!head || newFolder) await this.#write(head ?? GENESIS);
     else if ((await this.list()).length === 0) await writeFile(join(this.#folder, LOST), "", { mode: 0o600 });
   }
 

@@ -16,9 +16,12 @@ export const accountCommands: Commands = (program, host) => {
   command(user, "add <name>", "add a person, and print their one-time login link")
     .option("--admin", "make them an admin")
     .option("--group <group>", "put them in a group; may be repeated", collect)
-    .action((name: string, options: Place & { admin?: true; group?: string[] }) =>
-      printLink(options, "users_add", { name, admin: options.admin, groups: options.group }),
-    );
+    .option("--room <room>", "add them to a room; may be repeated", collect)
+    .action(async (name: string, options: Place & { admin?: true; group?: string[]; room?: string[] }) => {
+      await printLink(options, "users_add", { name, admin: options.admin, groups: options.group });
+      for (const room of options.room ?? [])
+        await callAsOperator(host, options, "rooms_invite", { room, member: name });
+    });
   command(user, "link <name>", "print a new one-time login link").action((name: string, place: Place) =>
     printLink(place, "users_link", { name }),
   );

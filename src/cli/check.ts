@@ -1,12 +1,15 @@
 import { existsSync } from "node:fs";
 import type { ModelConfig } from "../config/models.ts";
-import { type Commands, command, type Place, print, printTable } from "./command.ts";
+import { type Commands, command, type Place, print, printTable, tell } from "./command.ts";
 import { noConfig } from "./operator.ts";
 
 export const checkCommands: Commands = (program, host) => {
   command(program, "check", "validate the configuration").action(async ({ config: file }: Place) => {
     if (!existsSync(file)) throw noConfig(file);
-    const { models, tools, agents } = await (await host()).checkConfig(file);
+    const { checkConfig, configWarnings } = await host();
+    const config = await checkConfig(file);
+    const { models, tools, agents } = config;
+    for (const warning of configWarnings(config)) tell(`warning: ${warning}`);
     const count = (things: object): number => Object.keys(things).length;
     print(`${file} is valid. Models: ${count(models)}. Tool servers: ${count(tools)}. Agents: ${count(agents)}.`);
     const remote = Object.entries(models).filter(([, { provider }]) => provider !== "scripted");

@@ -3,7 +3,8 @@ import { request } from "node:http";
 import { text } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { type ErrorCode, WardroomError } from "../errors.ts";
-import type { Host, Place } from "./command.ts";
+import { holdsData } from "../store/folder.ts";
+import { type Host, type Place, tell } from "./command.ts";
 import { type Running, runningServers } from "./running.ts";
 
 const ATTEMPTS = 3;
@@ -38,7 +39,10 @@ export async function callAsOperator<Result>(
 async function openIdle(host: Host, place: Place) {
   // Without its configuration, a command could quietly act on a new, empty store.
   if (!existsSync(place.config)) throw noConfig(place.config);
-  return (await host()).createWardroom(place);
+  const fresh = !holdsData(place.data);
+  const wardroom = await (await host()).createWardroom(place);
+  if (fresh) tell(`Created a new data folder at ${wardroom.core.data}. If you meant another, name it with --data.`);
+  return wardroom;
 }
 
 export function noConfig(file: string): WardroomError {

@@ -30,11 +30,16 @@ export function runningServers(data: string): Running[] {
 function announcements(data: string): [string, Running][] {
   const folder = join(data, "running");
   const files = existsSync(folder) ? readdirSync(folder).filter((name) => name.endsWith(".json")) : [];
-  const all = files.map((name): [string, Running] => [
-    join(folder, name),
-    JSON.parse(readFileSync(join(folder, name), "utf8")),
-  ]);
-  return all.filter(([, { host }]) => host === hostname());
+  return files.flatMap((name): [string, Running][] => {
+    const file = join(folder, name);
+    try {
+      const server: Running = JSON.parse(readFileSync(file, "utf8"));
+      return server.host === hostname() ? [[file, server]] : [];
+    } catch {
+      // Its server has just left, or lost power before the file reached the disk.
+      return [];
+    }
+  });
 }
 
 function isAlive(pid: number): boolean {

@@ -1,4 +1,5 @@
-import { existsSync, readFileSync } from "node:fs";
+import { isUtf8 } from "node:buffer";
+import { readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { parse as parseEnv } from "dotenv";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
@@ -20,7 +21,10 @@ export function envFileBeside(file: string): string {
 
 /** Empty when there is no such file. The decoder drops a byte order mark. */
 export function readText(file: string): string {
-  return existsSync(file) ? new TextDecoder().decode(readFileSync(file)) : "";
+  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return "";
+  const bytes = readFileSync(file);
+  if (!isUtf8(bytes)) throw new WardroomError("INVALID_INPUT", `${file} is not UTF-8. Save it as UTF-8.`);
+  return new TextDecoder().decode(bytes);
 }
 
 export function readEnvFile(besideFile: string): Environment {
@@ -80,9 +84,14 @@ function expandVariables(document: Document, env: Environment): { offset: number
   visit(document, {
     Scalar(_, node) {
       if (typeof node.value !== "string") return;
-      node.value = node.value.replace(/\$(\$?)\{(\w+)\}/g, (whole, escaped: string, name: string) => {
+      node.value = node.value.replace(/\$(\$?)\{(\w+(?::?[-?=][^}]*)?)\}/g, (whole, escaped: string, name: string) => {
         if (escaped) return whole.slice(1);
-        if (!env[name]) {
+        if (/\W/.test(name)) {
+          problems.push({
+            offset: node.range?.[0] ?? 0,
+            message: "A variable takes no default. Write ${NAME} and set it in .env, or $${...} for the text itself.",
+          });
+        } else if (!env[name]) {
           const state = env[name] === undefined ? "not set" : "empty";
           const message = `\${${name}} is ${state}. Give it a value in the environment, or in a .env beside this file.`;
           problems.push({ offset: node.range?.[0] ?? 0, message });

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { AllowHttp, Classification, Command, encrypted, Handle, HttpUrl, Secret } from "./fields.ts";
 
 /** The first words of Wardroom's own capabilities. */
-const reservedNames =
+export const reservedNames =
   "rooms jobs approvals users tokens agents attachments audit tools usage budgets connections manual board knowledge".split(
     " ",
   );

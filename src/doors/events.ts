@@ -2,6 +2,7 @@ import { z } from "zod";
 import { WardroomError } from "../errors.ts";
 import { ceilingOf } from "../gate/caller.ts";
 import { EventId } from "../rooms/events.ts";
+import type { Access } from "../rooms/feed.ts";
 import { roomFor, roomsOf } from "../rooms/rooms.ts";
 import type { Door } from "./door.ts";
 
@@ -29,24 +30,23 @@ export const eventsDoor: Door = (app, { core: { store, config, gate }, auth, fee
     if (approval)
       throw new WardroomError("DENIED", "The policy asks a person before each read, so there is no stream.");
 
-    const rooms = async (): Promise<string[]> => {
+    const access = async (): Promise<Access> => {
       const now = await auth.caller(request.headers);
-      const readable = room
+      const member = room
         ? [await roomFor(store, now, room, config.current)]
         : await roomsOf(store, now, config.current);
-      return readable.map(({ name }) => name).filter((name) => gate.allows(now, "rooms_read", { room: name }));
+      const rooms = member.map(({ name }) => name).filter((name) => gate.allows(now, "rooms_read", { room: name }));
+      if (room && rooms.length === 0)
+        throw new WardroomError("DENIED", "The policy limits reads of this room, so there is no stream.");
+      return { rooms, ceiling: ceilingOf(now, config.current) };
     };
-    await feed.subscribe(
-      { stream: reply.raw, ceiling: ceilingOf(caller, config.current), live: live === "1", rooms },
-      after,
-      () => {
-        reply.hijack();
-        reply.raw.writeHead(200, {
-          "content-type": "text/event-stream",
-          "cache-control": "no-store",
-          "x-accel-buffering": "no",
-        });
-      },
-    );
+    await feed.subscribe({ stream: reply.raw, live: live === "1", access }, after, () => {
+      reply.hijack();
+      reply.raw.writeHead(200, {
+        "content-type": "text/event-stream",
+        "cache-control": "no-store",
+        "x-accel-buffering": "no",
+      });
+    });
   });
 };

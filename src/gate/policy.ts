@@ -48,8 +48,15 @@ export function standingOf(caller: Caller, capability: Capability, config: Confi
   const allow = permissions.allow.filter((rule) => matches(rule.name, capability.name));
   const ask = permissions.ask.filter((rule) => matches(rule.name, capability.name));
   if (!inherent && allow.length + ask.length === 0) return undefined;
-  const binds = [...ask, ...allow].flatMap((rule) => (rule.bind ? [rule.bind] : []));
+  const binds = [...ask, ...allow].flatMap((rule) => (rule.bind ? [bindOf(rule, capability)] : []));
   return { inherent, allow, ask, bound: binds.length > 0 ? Object.assign({}, ...binds.reverse()) : undefined };
+}
+
+/** A pattern binds an argument only where there can be one. An exact name binds it regardless, so that a typo shows. */
+function bindOf({ name, bind = {} }: Rule, capability: Capability): Input {
+  const { properties = {}, additionalProperties } = capability.schema();
+  if (name === capability.name || additionalProperties !== false) return bind;
+  return Object.fromEntries(Object.entries(bind).filter(([key]) => Object.hasOwn(properties, key)));
 }
 
 /** Throws DENIED unless a rule, or the caller's own right, covers this call as `asker` would make it. */
@@ -88,11 +95,13 @@ export function mayUseModel({ principal }: Caller, name: string, config: Config)
 
 /** Whether a rule could name one of this server's tools, for when the tools themselves are not known. */
 export function mayReach({ principal }: Caller, server: string, config: Config): boolean {
-  const prefix = `${server}_`;
-  const reaches = ({ name }: Rule): boolean =>
-    name.startsWith(prefix) || (name.includes("*") && prefix.startsWith(name.slice(0, name.indexOf("*"))));
   const { allow, ask } = permissionsOf(principal, config);
-  return principal.kind === "operator" || allow.some(reaches) || ask.some(reaches);
+  return principal.kind === "operator" || [...allow, ...ask].some((rule) => reaches(rule, server));
+}
+
+export function reaches({ name }: Rule, server: string): boolean {
+  const prefix = `${server}_`;
+  return name.startsWith(prefix) || (name.includes("*") && prefix.startsWith(name.slice(0, name.indexOf("*"))));
 }
 
 const conditions = new WeakMap<Rule, Condition>();

@@ -3,8 +3,16 @@ import { z } from "zod";
 import type { AssistantMessage, ChatMessage, ChatRequest } from "./chat.ts";
 
 const DISCLOSURE = "_A script drives me, not a model. To connect one, run `wardroom init`._";
+const NOTES_HELP =
+  "I can do two things: save a note, when you start with “remember”, and show the notes, when you ask.";
 const QUOTED_CHARACTERS = 1200;
 const MOST_NOTES = 20;
+
+/** The greeting and mentions with which a request opens. */
+const ADDRESS = /^(\s*(@[\w-]+|hey\b|hi\b|hello\b|please\b)[,:!.]?)+/i;
+const SAVE =
+  /^((can|could|would) you )?(please )?(remember|note( down)?|save|add|write( down)?|take|make|keep)\b( (a|this) note\b)?( that\b| saying\b)?:?\s*(?=\S)/i;
+const CHAT = /^(|help|thanks?( you)?|ok(ay)?|what can you do|who are you)\W*$/i;
 
 const Found = z.object({ results: z.array(z.object({ page: z.string(), heading: z.string(), text: z.string() })) });
 
@@ -18,9 +26,7 @@ type Script = (
 /** The `scripted` provider: no model, no network and no tokens. The tools on offer choose the script. */
 export function playScript({ messages, tools = [] }: ChatRequest): AssistantMessage {
   const asked = messages.findLastIndex(({ role }) => role === "user");
-  const request = textOf(messages[asked])
-    .replace(/^(\s*@[\w-]+[,:]?)+/, "")
-    .trim();
+  const request = textOf(messages[asked]).replace(ADDRESS, "").trim();
   const results = messages.slice(asked).flatMap((message) => (message.role === "tool" ? [message.content] : []));
   const has = (name: string): boolean => tools.some((tool) => tool.function.name === name);
   const script = has("notes_write_file") ? keepNotes : has("manual_search") ? quoteManual : echo;
@@ -38,12 +44,12 @@ export function playScript({ messages, tools = [] }: ChatRequest): AssistantMess
 const echo: Script = (request) => `You said:\n\n${quote(request)}`;
 
 const quoteManual: Script = (request, [result]) => {
-  if (request === "") return "Ask me about Wardroom: how approvals work, say, or how to add a person.";
+  if (CHAT.test(request)) return "Ask me about Wardroom: how approvals work, say, or how to add a person.";
   if (result === undefined) return ["manual_search", { query: request.slice(0, 500) }];
   if (result.startsWith("Error: ")) return failed("search the manual", result);
   const [best, ...others] = Found.parse(JSON.parse(result)).results;
   if (!best) return "The manual has nothing under those words. Try others, such as approvals, budgets or tools.";
-  const where = ({ page, heading }: typeof best): string => `**${heading}** (\`docs/${page}\`)`;
+  const where = ({ page, heading }: typeof best): string => `**${heading}** (\`${page}\`)`;
   // Links between the manual's pages lead nowhere from a room.
   const passage = wholeLines(best.text).replace(/\[([^\]\n]+)\]\([^)\n]+\)/g, "$1");
   return `From ${where(best)}:\n\n${quote(passage)}${others.length > 0 ? `\n\nSee also ${others.map(where).join(" and ")}.` : ""}`;
@@ -51,25 +57,21 @@ const quoteManual: Script = (request, [result]) => {
 
 /** One file for each note, so that two writes which wait for approval together cannot undo each other. */
 const keepNotes: Script = (request, results, has) => {
+  if (CHAT.test(request) || /^(delete|remove|forget|clear|edit|change)\b/i.test(request)) return NOTES_HELP;
   const [listing, last] = has("notes_list_directory") ? results : ["", ...results];
   if (listing === undefined) return ["notes_list_directory", { path: "." }];
   if (listing.startsWith("Error: ")) return failed("read the notes", listing);
   const files = [...listing.matchAll(/^\[FILE\] (.+)$/gm)].map(([, name]) => name);
 
-  if (
-    /^$|^(what|which|when|where|who|show|list|read|help)\b|\?$/i.test(request) &&
-    !/\b(remember|save|add) \S/i.test(request)
-  ) {
-    if (files.length === 0) return "There are no notes yet. Tell me to remember something.";
+  if (!SAVE.test(request)) {
+    if (files.length === 0) return `There are no notes yet. ${NOTES_HELP}`;
     if (last === undefined) return ["notes_read_multiple_files", { paths: files.slice(0, MOST_NOTES) }];
     return last.startsWith("Error: ")
       ? failed("read the notes", last)
       : `Here is what I have:\n\n${quote(last.replace(/^---$/gm, ""))}`;
   }
 
-  const note =
-    request.replace(/^((can|could) you )?(please )?(remember|note|save|add|write down)\b( that\b)?:?\s*/i, "") ||
-    request;
+  const note = request.replace(SAVE, "");
   const words = note.toLowerCase().match(/[a-z0-9]+/g) ?? ["note"];
   const path = `${words.slice(0, 6).join("-").slice(0, 60)}-${hash("sha256", note).slice(0, 6)}.md`;
   if (files.includes(path)) return `I already have that, in \`${path}\`.`;

@@ -2,11 +2,13 @@ import type { Writable } from "node:stream";
 import { every, SECOND } from "../clock.ts";
 import type { Classification } from "../config/fields.ts";
 import type { Core } from "../gate/core.ts";
+import { admits } from "../gate/provenance.ts";
 import { query } from "../store/query.ts";
 import type { EventRow } from "../store/schema/rooms.ts";
 import { eventWithin, showEvent } from "./events.ts";
 
 const PAGE = 200;
+const PAGE_BYTES = 256 * 1024;
 const HEARTBEAT_MS = 15 * SECOND;
 
 const newest = query((db) => db.selectFrom("events").select((eb) => eb.fn.max<number | null>("id").as("id")));
@@ -16,7 +18,7 @@ const since = query((db, $: { after: number }) =>
 const idsInRoom = query((db, $: { room: string; after: number; upTo: number }) =>
   db
     .selectFrom("events")
-    .select("id")
+    .select(["id", (eb) => eb.fn<number>("octet_length", ["text"]).as("bytes")])
     .where("room", "=", $.room)
     .where("id", ">", $.after)
     .where("id", "<=", $.upTo)
@@ -29,15 +31,20 @@ const inRoom = query((db, $: { room: string; after: number; upTo: number }) =>
 
 export interface Subscription {
   stream: Writable;
-  ceiling: Classification;
   /** Also wants what is not stored: drafts, job status and changes to approvals. */
   live: boolean;
-  /** The rooms that it may read now. Throws once its credential or its room is gone, which ends the stream. */
-  rooms(): Promise<string[]>;
+  /** What it may read now. Throws once its credential or its room is gone, which ends the stream. */
+  access(): Promise<Access>;
+}
+
+export interface Access {
+  rooms: string[];
+  ceiling: Classification;
 }
 
 interface Subscriber extends Subscription {
   joined: string[];
+  ceiling: Classification;
   /** While it is behind, the last event that it was sent. It then reads from the store at its own pace. */
   behindAt: number | undefined;
 }
@@ -77,10 +84,11 @@ export class Feed {
   /** Without `after`, starts with the next event. `opened` runs before anything is written. */
   subscribe(subscription: Subscription, after: number | undefined, opened: () => void): Promise<void> {
     return this.#inTurn(async () => {
-      const subscriber: Subscriber = { ...subscription, joined: [], behindAt: undefined };
       if (this.#subscribers.size > 0) await this.#pump();
       else this.#cursor = (await this.#core.store.get(newest, {}))?.id ?? 0;
-      this.#join(subscriber, await subscription.rooms());
+      const { rooms, ceiling } = await subscription.access();
+      const subscriber: Subscriber = { ...subscription, ceiling, joined: [], behindAt: undefined };
+      this.#join(subscriber, rooms);
       this.#subscribers.add(subscriber);
       // A commit may have passed while there was nobody to wake.
       this.#wake();
@@ -95,8 +103,8 @@ export class Feed {
   }
 
   /** Best effort, to this server's live subscribers of a room. */
-  flash(room: string, name: string, data: () => unknown): void {
-    this.#flashTo(this.#byRoom.get(room) ?? [], name, data);
+  flash(room: string, name: string, data: () => unknown, level: Classification = "public"): void {
+    this.#flashTo(this.#byRoom.get(room) ?? [], name, data, level);
   }
 
   close(): void {
@@ -104,12 +112,19 @@ export class Feed {
     for (const subscriber of this.#subscribers) this.#end(subscriber);
   }
 
-  #flashTo(subscribers: Iterable<Subscriber>, name: string, data: () => unknown): void {
+  #flashTo(
+    subscribers: Iterable<Subscriber>,
+    name: string,
+    data: () => unknown,
+    level: Classification = "public",
+  ): void {
     if (![...subscribers].some(({ live }) => live)) return;
     const frame = flashFrame(name, data());
     // In turn, so that it follows the events and the changes of access that came before it.
     void this.#inTurn(async () => {
-      for (const { live, stream } of subscribers) if (live && !stream.writableNeedDrain) stream.write(frame);
+      for (const { live, stream, ceiling } of subscribers) {
+        if (live && admits(ceiling, level) && !stream.writableNeedDrain) stream.write(frame);
+      }
     });
   }
 
@@ -174,7 +189,13 @@ export class Feed {
       (await Promise.all(subscriber.joined.map(read))).flat().sort((a, b) => a.id - b.id);
     let upTo = this.#cursor;
     if (after < upTo) {
-      upTo = (await fromEach((room) => store.all(idsInRoom, { room, after, upTo })))[PAGE - 1]?.id ?? upTo;
+      let space = PAGE_BYTES;
+      const waiting = await fromEach((room) => store.all(idsInRoom, { room, after, upTo }));
+      const last = waiting.find(({ bytes }, index) => {
+        space -= bytes;
+        return space <= 0 || index === PAGE - 1;
+      });
+      upTo = last?.id ?? upTo;
       const rows = await fromEach((room) => store.all(inRoom, { room, after, upTo }));
       if (!this.#subscribers.has(subscriber)) return;
       subscriber.stream.write(framesOf(rows, subscriber.ceiling));
@@ -186,11 +207,13 @@ export class Feed {
   async #recheck(): Promise<void> {
     this.#accessChanged = false;
     for (const subscriber of this.#subscribers) {
-      const rooms = await subscriber.rooms().catch(() => undefined);
-      if (!rooms) this.#end(subscriber);
-      else if (this.#subscribers.has(subscriber) && rooms.join() !== subscriber.joined.join()) {
-        this.#join(subscriber, rooms);
-        if (subscriber.live) subscriber.stream.write(flashFrame("rooms", {}));
+      const access = await subscriber.access().catch(() => undefined);
+      if (!access) this.#end(subscriber);
+      else if (this.#subscribers.has(subscriber)) {
+        if (subscriber.live && access.rooms.join() !== subscriber.joined.join())
+          subscriber.stream.write(flashFrame("rooms", {}));
+        subscriber.ceiling = access.ceiling;
+        this.#join(subscriber, access.rooms);
       }
     }
   }

@@ -1,5 +1,5 @@
 /** Code and quotations show a name without calling it. */
-const SHOWN = /^ {0,3}(```|~~~)[\s\S]*?(?:^ {0,3}\1|$(?![\s\S]))|^ {0,3}>.*|`[^`\n]*`/gm;
+const SHOWN = /^ {0,3}(```(?=`*[^`\n]*$)|~~~)[\s\S]*?(?:^ {0,3}\1|$(?![\s\S]))|^ {0,3}>.*|`[^`\n]*`/gm;
 
 /** Not part of an e-mail address, a path or a package name such as `@types/node`. */
 const MENTION = /(?<![A-Za-z0-9@/])@([a-z][\w-]{0,63})(?![\w-]|\/\w)/gi;

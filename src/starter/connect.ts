@@ -6,7 +6,10 @@ import type { ModelOffer } from "./offers.ts";
 
 const AGENT = "assistant";
 
-/** Puts the model in place of each scripted one. With none, adds it and an agent. Comments stay. Answers the agents on it. */
+/**
+ * Puts the model in place of each scripted one. With none, changes the one entry for that provider, or adds one.
+ * Comments stay. Answers the agents that run on it, and adds one if there are none.
+ */
 export function connectModel(file: string, { name, model }: ModelOffer): string[] {
   const document = parseDocument(readText(file));
   if (document.errors.length > 0)
@@ -24,11 +27,16 @@ export function connectModel(file: string, { name, model }: ModelOffer): string[
   };
 
   const scripted = namesIn("models", "provider", (provider) => provider === "scripted");
-  if (scripted.length === 0 && document.hasIn(["models", name])) {
+  const same = namesIn("models", "provider", (provider) => provider === model.provider).filter(
+    (entry) => document.getIn(["models", entry, "baseUrl"]) === model.baseUrl,
+  );
+  if (scripted.length === 0 && same.length === 1) document.setIn(["models", same[0], "model"], model.model);
+  else if (scripted.length === 0 && document.hasIn(["models", name])) {
     throw new WardroomError("CONFLICT", `${file} already has a model named "${name}". Edit it there.`);
   }
-  const names = scripted.length > 0 ? scripted : [name];
-  for (const entry of names) put("models", entry, model);
+  const added = scripted.length > 0 ? scripted : same.length === 1 ? [] : [name];
+  const names = added.length > 0 ? added : same;
+  for (const entry of added) put("models", entry, model);
   const agents = namesIn("agents", "model", (used) => names.includes(String(used)));
   if (agents.length === 0) {
     const agent = document.hasIn(["agents", AGENT]) ? `${name}-${AGENT}` : AGENT;

@@ -10,35 +10,66 @@ const FILLER = new Set(
   "a an and are can do does for how i in is it me my of on or the to what when why with you work".split(" "),
 );
 
-export interface Section {
+/** A newcomer's question is more likely to be about these, and less likely to be about a generated table. */
+const weights: [page: RegExp, weight: number][] = [
+  [/README|configuration\.|people|permissions|rooms/, 1.3],
+  [/reference|capabilities/, 0.6],
+];
+
+interface Section {
   page: string;
   heading: string;
   text: string;
 }
 
+type Indexed = Section & { title: string[]; stems: string[]; weight: number };
+
 function stemsOf(text: string): string[] {
   const words = (text.toLowerCase().match(/[a-z0-9]+/g) ?? []).filter((word) => !FILLER.has(word));
-  return words.map((word) => word.replace(/(?<=...)(ing|als?|ed|es|e|s)$/, ""));
+  return words.map((word) =>
+    word
+      .replace(/(?<=...)s$/, "")
+      .replace(/(?<=....)(ing|ed|al|e)$/, "")
+      .replace(/ll$/, "l"),
+  );
 }
 
-function readManual(): (Section & { title: string[]; stems: string[] })[] {
-  const folder = join(packageRoot, "docs");
-  return readdirSync(folder)
-    .filter((page) => page.endsWith(".md"))
-    .flatMap((page) =>
-      readFileSync(join(folder, page), "utf8")
-        .split(/^#{2,3} /m)
-        .map((section) => {
-          const [first = "", ...lines] = section.replace(/^# /, "").split(/\r?\n/);
-          const text = lines.join("\n").trim().slice(0, SECTION_CHARACTERS);
-          return { page, heading: first, text, title: stemsOf(first), stems: stemsOf(`${page} ${text}`) };
-        }),
-    )
-    .filter(({ text }) => text !== "");
+function readManual(): Indexed[] {
+  const pages = readdirSync(join(packageRoot, "docs")).filter((page) => page.endsWith(".md"));
+  return ["README.md", ...pages.map((page) => `docs/${page}`)].flatMap((page) =>
+    readFileSync(join(packageRoot, page), "utf8")
+      .split(/^#{2,3} /m)
+      .flatMap((section) => {
+        const [heading = "", ...lines] = section.replace(/^# /, "").split(/\r?\n/);
+        const text = lines.join("\n").trim().slice(0, SECTION_CHARACTERS);
+        const weight = weights.find(([pattern]) => pattern.test(page))?.[1] ?? 1;
+        return text ? { page, heading, text, weight, title: stemsOf(heading), stems: stemsOf(`${page} ${text}`) } : [];
+      }),
+  );
+}
+
+/** BM25 over the text, and a bonus for the share of the heading that the query covers. */
+function rank(sections: Indexed[], query: string): Section[] {
+  const average = sections.reduce((sum, { stems }) => sum + stems.length, 0) / sections.length;
+  const words = [...new Set(stemsOf(query))].map((word) => {
+    const holders = sections.filter(({ title, stems }) => title.includes(word) || stems.includes(word));
+    return { word, rarity: Math.log(1 + sections.length / (1 + holders.length)) };
+  });
+  const scoreOf = ({ title, stems, weight }: Indexed): number =>
+    words.reduce((sum, { word, rarity }) => {
+      const count = stems.filter((stem) => stem === word).length;
+      const inHeading = title.includes(word) ? 0.5 + 1 / title.length : 0;
+      return sum + weight * rarity * (count / (count + 0.5 + stems.length / average) + inHeading);
+    }, 0);
+  return sections
+    .map((section) => ({ ...section, score: scoreOf(section) }))
+    .filter(({ score }) => score > 0)
+    .sort((a, b) => b.score - a.score)
+    .map(({ page, heading, text }) => ({ page, heading, text }));
 }
 
 export function manualCapability(): Capability {
-  let manual: ReturnType<typeof readManual> | undefined;
+  let manual: Indexed[] | undefined;
   return defineCapability({
     name: "manual_search",
     summary: "Search Wardroom's own manual by keywords.",
@@ -47,26 +78,7 @@ export function manualCapability(): Capability {
     input: z.object({ query: z.string().min(1).max(500) }),
     run({ query }) {
       manual ??= readManual();
-      const sections = manual;
-      // BM25, with a word in the heading counted as several.
-      const average = sections.reduce((sum, { stems }) => sum + stems.length, 0) / sections.length;
-      const scores = sections.map(() => 0);
-      for (const word of new Set(stemsOf(query))) {
-        const counts = sections.map(
-          ({ title, stems }) =>
-            stems.filter((it) => it === word).length + (title.includes(word) ? 12 / title.length : 0),
-        );
-        const rarity = Math.log(1 + sections.length / (1 + counts.filter(Boolean).length));
-        counts.forEach((count, index) => {
-          const length = (sections[index]?.stems.length ?? 0) / average;
-          scores[index] = (scores[index] ?? 0) + (rarity * count) / (count + 2 + length);
-        });
-      }
-      const ranked = sections
-        .map((section, index) => ({ section, score: scores[index] ?? 0 }))
-        .filter(({ score }) => score > 0);
-      const best = ranked.sort((a, b) => b.score - a.score).slice(0, 3);
-      return { results: best.map(({ section: { page, heading, text } }) => ({ page, heading, text })) };
+      return { results: rank(manual, query).slice(0, 3) };
     },
   });
 }

@@ -6,6 +6,9 @@ import type { Connection, Driver, Transaction } from "./driver.ts";
 
 const CHANNEL = "wardroom";
 
+/** Longer than a frozen server can hold the write lock. Past it, the database counts as down. */
+const QUERY_MS = 15 * SECOND;
+
 /** A frozen server loses the write lock after the timeout, and a commit is synced whatever the database's default. */
 const BEGIN = `begin;
   set local idle_in_transaction_session_timeout = '10s';
@@ -18,7 +21,13 @@ types.setTypeParser(pg.types.builtins.INT8, Number);
 types.setTypeParser(pg.types.builtins.NUMERIC, Number);
 
 export async function openPostgres(url: string, clock: Clock): Promise<Driver> {
-  const options = { connectionString: url, types, connectionTimeoutMillis: 5 * SECOND, keepAlive: true };
+  const options = {
+    connectionString: url,
+    types,
+    connectionTimeoutMillis: 5 * SECOND,
+    query_timeout: QUERY_MS,
+    keepAlive: true,
+  };
   const readers = new pg.Pool({ ...options, max: 4 });
   const writers = new pg.Pool({ ...options, max: 1, pipeline: true, idleTimeoutMillis: 0 });
   // A broken connection fails its next query, which reports it. Unheard, its error event would end the process.

@@ -18,12 +18,12 @@ const LockFile = z.object({ version: z.literal(1), servers: z.record(z.string(),
 /** A shorter value could be an ordinary word of the command. */
 const SHORTEST_VARIABLE = 8;
 
-export function lockFile({ config }: Core): string {
+export function lockFile({ config }: Pick<Core, "config">): string {
   return join(config.current.directory, "wardroom.lock");
 }
 
 /** Empty when there is no file. A damaged one throws: it must not read as "nothing is pinned yet". */
-export function readPins(core: Core): Map<string, Pin> {
+export function readPins(core: Pick<Core, "config">): Map<string, Pin> {
   const file = lockFile(core);
   try {
     return new Map(existsSync(file) ? Object.entries(LockFile.parse(JSON.parse(readText(file))).servers) : []);

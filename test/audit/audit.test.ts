@@ -123,7 +123,7 @@ test("A2: audit verify passes a whole log, running or not, and fails a forged or
   writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), seq: 4, hash }));
   expect(await server.cli("audit", "verify")).toMatchObject({ code: 1, stderr: expect.stringContaining("not signed") });
 
-  for (const each of checkpoints(server)) rmSync(each);
+  rmSync(join(server.data, "checkpoints"), { recursive: true });
   for (const _ of ["now", "and later"]) {
     expect(await server.cli("audit", "verify")).toMatchObject({
       code: 1,

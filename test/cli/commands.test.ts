@@ -53,3 +53,15 @@ test("a busy port is named, with what to change", async () => {
     expect.stringMatching(new RegExp(`port ${port} is already in use.*change listen in`)),
   ]);
 });
+
+test("A2: a mistyped data folder is never verified as whole, and a command that makes a new one says so", async () => {
+  const folder = scratch({ "wardroom.yaml": "version: 1", ".wardroom/running/cut-short.json": "" });
+  expect(await cli(folder, ["audit", "verify", "--data", "typo"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("no data folder"),
+  });
+  expect((await cli(folder, ["user", "list", "--data", "typo"])).stderr).toContain(
+    `Created a new data folder at ${join(folder, "typo")}`,
+  );
+  expect(await cli(folder, ["user", "list"])).toMatchObject({ code: 0, stderr: "" });
+});

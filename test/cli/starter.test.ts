@@ -77,3 +77,10 @@ test("init finds a local Ollama's chat model, and says what to do when there is 
     new RegExp(`# mine[\\s\\S]*baseUrl: ${ollama}/v1`),
   );
 });
+
+test("init again with another model changes that model, and adds nothing", async () => {
+  const folder = scratch();
+  const env = { ...(await withoutOllama()), OPENAI_API_KEY: "a-provider-key-0123456789" };
+  await cli(folder, ["init"], env);
+  expect((await cli(folder, ["init", "--model", "other"], env)).stdout).toContain("runs @docs and @notes on other");
+});

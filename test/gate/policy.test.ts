@@ -99,3 +99,40 @@ test("a saved change takes effect without a restart, and an invalid one is repor
     expect(await status()).toBe(200);
   }
 });
+
+test("a rule that matches nothing is reported, by the server and by check", async () => {
+  const files = { command: ["mcp-server-filesystem", "."] };
+  const bot = { allow: ["files_*", "file_*", "rooms_raed"], ask: ["files_write"] };
+  const server = await startWardroom({ tools: { files }, agents: { bot } });
+  const mistyped = 'which matches no capability. Did you mean \\"files_write_file\\"?';
+  await expect.poll(() => server.log, { timeout: 15_000 }).toContain(mistyped);
+  expect(server.log.match(/has \\"[\w*]+/g).map((it) => it.slice(6))).toEqual(["file_*", "rooms_raed", "files_write"]);
+  expect((await server.cli("check")).stderr).toContain('agents.bot.ask has "files_write"');
+});
+
+test("G4: a pattern binds an argument wherever there is one, and leaves the rest working", async () => {
+  const server = await startWardroom({ agents: { bot: { allow: [{ name: "rooms_*", bind: { room: "log" } }] } } });
+  const bot = await server.token("bot");
+  await server.operator.call("rooms_create", { name: "log", members: ["bot"] });
+  await bot.call("rooms_say", { text: "one" });
+  expect((await bot.call("rooms_list")).rooms).toHaveLength(1);
+});
+
+test("R1: an open stream follows a ceiling that is lowered", async () => {
+  const server = await startWardroom({ agents: { bot: { ceiling: "restricted" } } });
+  await server.operator.call("rooms_create", { name: "hr", members: ["bot"], ceiling: "restricted" });
+  const stream = await (await server.token("bot")).subscribe({ room: "hr" });
+  await server.configure({ agents: { bot: {} } });
+  await server.operator.call("rooms_say", { room: "hr", text: "salaries" });
+  await expect.poll(() => stream.ended).toBe(true);
+  expect(stream.events).toEqual([]);
+});
+
+test("G6: a password that is a plain word silences nobody", async () => {
+  const server = await startWardroom({
+    models: { main: { provider: "openai", model: "x", apiKey: "wardroom" } },
+    agents: { bot: {} },
+  });
+  await server.operator.call("rooms_create", { name: "plans", members: ["bot"] });
+  await (await server.token("bot")).call("rooms_say", { room: "plans", text: "Run wardroom init." });
+});

@@ -1,0 +1,50 @@
+import { matches } from "../config/fields.ts";
+import type { Config } from "../config/schema.ts";
+import { suggest } from "../config/suggest.ts";
+import type { Core } from "./core.ts";
+import { reaches } from "./policy.ts";
+
+/**
+ * A warning for each rule that names nothing. A mistyped `ask` beside a wide `allow` would let the call run unasked.
+ * `unlisted` are the first words of capabilities whose names are not known here.
+ */
+export function idleRules({ agents, people }: Config, names: string[], unlisted: string[]): string[] {
+  const holders = [
+    ["people", people] as const,
+    ...Object.entries(agents).map(([handle, agent]) => [`agents.${handle}`, agent] as const),
+  ];
+  return holders.flatMap(([path, permissions]) =>
+    (["allow", "ask"] as const).flatMap((kind) =>
+      permissions[kind]
+        .filter(
+          (rule) =>
+            !unlisted.some((prefix) => reaches(rule, prefix)) && !names.some((name) => matches(rule.name, name)),
+        )
+        .map(({ name }) => `${path}.${kind} has "${name}", which matches no capability.${nearest(name, names)}`),
+    ),
+  );
+}
+
+/** Logs each warning once, as soon as the tool servers have said what they offer. */
+export function warnOfIdleRules({ catalog, config, log }: Core): void {
+  let told: string[] = [];
+  const review = (): void => {
+    const names = catalog.all().map(({ name }) => name);
+    const listed = catalog
+      .offers()
+      .filter(([server, { capabilities }]) => capabilities.length > 0 && !config.current.tools[server]?.oauth);
+    const unlisted = Object.keys(config.current.tools).filter((server) => !listed.some(([name]) => name === server));
+    const warnings = idleRules(config.current, names, unlisted);
+    for (const warning of warnings) if (!told.includes(warning)) log.warn(warning);
+    told = warnings;
+  };
+  catalog.on("change", review);
+  config.onChange(review);
+  review();
+}
+
+function nearest(pattern: string, names: string[]): string {
+  const longer = names.find((name) => name.startsWith(pattern));
+  const advice = longer ? suggest(longer, [longer]) : suggest(pattern, names);
+  return advice.startsWith("Did") ? ` ${advice}` : "";
+}
