@@ -28,6 +28,7 @@ const call = { index: 0, id: "call_1", type: "function", function: { name: "user
 const asking = stream([{ tool_calls: [call] }], "tool_calls");
 
 createServer((request, response) => {
+  if (request.method !== "POST") return response.writeHead(404).end();
   const chunks = [];
   request.on("data", (data) => chunks.push(data));
   request.on("end", () => {

@@ -24,7 +24,7 @@ const groups = {
     nodePeers();
     install(
       "../.cache/litellm/bin/litellm",
-      "python3 -m venv ../.cache/litellm && ../.cache/litellm/bin/pip install -q 'litellm[proxy]==1.114.3'",
+      "python3 -m venv ../.cache/litellm && ../.cache/litellm/bin/pip install -q 'litellm[proxy]==1.108.22'",
     );
   },
 };

@@ -1,10 +1,14 @@
+import { setFlagsFromString } from "node:v8";
 import { writeStarter } from "../starter/files.ts";
 import { type Commands, command, type Place, print } from "./command.ts";
 import { announce } from "./running.ts";
 
+const LOADING_MS = 2000;
+
 export const serveCommands: Commands = (program, host) => {
   command(program, "serve", "run the server").action(async (place: Place) => {
     const stop = stopSignal();
+    keepHeapSmallWhileLoading();
     if (writeStarter(place.config, process.env)) print(`Wrote a starter configuration to ${place.config}`);
     const wardroom = await (await host()).createWardroom(place);
     let retract = (): void => {};
@@ -34,4 +38,10 @@ function stopSignal(): Promise<void> {
     };
     process.on("SIGTERM", stop).on("SIGINT", stop);
   });
+}
+
+/** Code that is being loaded survives every collection, which V8 takes for a reason to hold 15 MB more for good. */
+function keepHeapSmallWhileLoading(): void {
+  setFlagsFromString("--semi-space-growth-factor=1");
+  setTimeout(() => setFlagsFromString("--semi-space-growth-factor=2"), LOADING_MS).unref();
 }
