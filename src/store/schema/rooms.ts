@@ -69,7 +69,7 @@ export const roomTables = `
   );
   create index events_room on events (room, id);
   create index events_thread on events (thread, id) where thread is not null;
-  create unique index events_key on events (room, sender, key) where key is not null;
+  create unique index events_key on events (key, room, sender) where key is not null;
   create table attachments (
     id text primary key, room text not null, owner text not null, job text, name text not null,
     "mediaType" text not null, size bigint not null, provenance text not null, "createdAt" bigint not null, data BYTES not null
