@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { z } from "zod";
 import { Command } from "./fields.ts";
-import { type ToolServerConfig, toolSecrets } from "./tools.ts";
+import { toolSecrets } from "./tools.ts";
 
 const limit = (value: number, description: string) => z.int().positive().default(value).describe(description);
 
@@ -47,9 +47,8 @@ export function checkAcp(agent: AcpConfig, context: z.RefinementCtx): void {
 
 /** Told apart from ordinary values as a tool server's are. */
 export function acpSecrets(agents: Record<string, AcpConfig>): string[] {
-  return Object.values(agents).flatMap(({ acp = [], sandbox = [], env }) => {
+  return Object.values(agents).flatMap(({ acp, sandbox, env }) => {
     const fixed = Object.entries(env).filter(([, value]) => !value.includes("{WARDROOM_"));
-    const program = { command: [...sandbox, ...acp], env: Object.fromEntries(fixed) };
-    return toolSecrets({ program: program as ToolServerConfig });
+    return toolSecrets({ acp: { command: acp, env: Object.fromEntries(fixed) }, sandbox: { command: sandbox } });
   });
 }

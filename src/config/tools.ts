@@ -99,7 +99,7 @@ const PLAIN_NAME =
 const PLAIN_HEADER = /^(accept|content-|user-agent)|-(version|toolsets|tools|readonly|region)$/i;
 
 /** The credentials among the servers' settings, told by name and form: a path or a region must stay readable. */
-export function toolSecrets(servers: Record<string, ToolServerConfig>): string[] {
+export function toolSecrets(servers: Record<string, Partial<ToolServerConfig>>): string[] {
   return Object.values(servers).flatMap(({ command = [], env = {}, url = "", headers = {} }) => {
     const words = [...command, ...Object.values(env), url];
     const named = [

@@ -171,3 +171,35 @@ test("each thread and each asker has a context of its own, until the agent is to
   await ada.call("rooms_forget", { room: "plans" });
   expect(new Set([first, inThread, bobs, await contextOf(ask())]).size).toBe(4);
 });
+
+test("a question that lost its message is not a new one, and one that outlasts its answer is asked again", async () => {
+  const state = "TASK_STATE_INPUT_REQUIRED";
+  const asking = { state, message: { messageId: "m", role: "ROLE_AGENT", parts: [{ text: "Which city?" }] } };
+  let status = asking;
+  const before = ({ list, body }, response) => {
+    if (list === "sends" && body.params.message.taskId) status = { state };
+    const task = { id: "t", contextId: "c", status };
+    response.json({ jsonrpc: "2.0", id: body.id, result: list === "sends" ? { task } : task });
+  };
+  const agent = await startA2aAgent(undefined, { before });
+  const { server, ada, ask, said } = await roomWith(agent.config);
+  await ada.jobIn(await ask(), "waiting");
+  await ada.call("rooms_say", { room: "plans", text: "Atlantis" });
+  await eventually(() => expect(agent.gets.length).toBeGreaterThan(2));
+  expect(await said("question")).toEqual(["Which city?"]);
+
+  status = asking;
+  const reads = agent.gets.length;
+  await eventually(() => expect(agent.gets.length).toBeGreaterThan(reads + 1));
+  server.clock.advance(2 * MINUTE);
+  await eventually(async () => expect(await said("question")).toEqual(["Which city?", "Which city?"]));
+});
+
+test("the only agent may take every worker", async () => {
+  const agent = await startA2aAgent(() => latch());
+  const { ada, ask } = await roomWith(agent.config, { limits: { concurrency: 2 } });
+  const { id: thread } = await ada.call("rooms_say", { room: "plans", text: "A topic" });
+  const jobs = [await ask(), await ask("go", { thread })];
+  await eventually(() => expect(agent.sends).toHaveLength(2));
+  for (const id of jobs) await ada.call("jobs_cancel", { id });
+});

@@ -137,6 +137,33 @@ test("an OAuth token is fetched once, and again when it runs out or is refused",
   expect(runs).toBe(4);
 });
 
+test("J6: a fetched token that the agent quotes reaches neither the room nor the log", async () => {
+  const token = "opaque/access-token-0123";
+  const url = await serve((_, response) => response.end(JSON.stringify({ access_token: token })));
+  const subscribed = latch();
+  const finish = latch();
+  const agent = await startA2aAgent(
+    async (turn) => {
+      if (turn.text.includes("fail")) return turn.status("FAILED", `Refused ${token}`);
+      turn.working();
+      await subscribed;
+      turn.working(`Using ${token}`);
+      return finish;
+    },
+    { streaming: true },
+  );
+  const oauth = { tokenUrl: url, clientId: "wardroom", clientSecret: "secret" };
+  const { server, ada, ask, end, said } = await roomWith({ ...agent.config, oauth });
+  const job = await ask();
+  await eventually(() => expect(agent.subscriptions).toHaveLength(1));
+  subscribed.open();
+  await eventually(async () => expect(await said("progress")).toEqual(["research: Using [redacted]"]));
+  finish.open(`You sent ${token}.`);
+  expect((await ada.reply(job)).text).toBe("You sent [redacted].");
+  await end(await ask("fail"));
+  expect(server.log).toContain("Refused [redacted]");
+});
+
 const a2a = "https://agents.example.org/research";
 const oauth = { tokenUrl: "https://id.example.org/token", clientId: "id", clientSecret: "secret" };
 

@@ -7,7 +7,7 @@ import type { Work } from "../../jobs/work.ts";
 import { excerpt, garbage, Outage } from "./failures.ts";
 import { isEmpty, replyIn, textOf, wordsOfMessage } from "./parts.ts";
 import type { Remote } from "./remote.ts";
-import { deliver, earlierDelivery, type Memo } from "./steps.ts";
+import { deliver, earlierDelivery, type Memo, type Question } from "./steps.ts";
 import { isActive, Watcher } from "./watcher.ts";
 
 /** After a message, a task keeps its worker this long; or the longer time, while it streams its answer. */
@@ -70,6 +70,8 @@ export class Follower {
       if (!task) return this.#retry();
       const result = await this.#resultOf(task);
       if (result) return result;
+      // It has moved on, so the same question would now be a new one.
+      if (this.#memo.answered && isActive(task.status)) await this.#remember({ ...this.#memo, answered: undefined });
       await watcher.show(task);
 
       const age = core.clock.now() - this.#memo.since;
@@ -90,7 +92,7 @@ export class Follower {
     if (state === TaskState.TASK_STATE_COMPLETED) return { reply: replyIn(task) ?? (await this.#lastWords()) };
     const question = this.#questionIn(task);
     if (question !== undefined) {
-      if (question === this.#memo.answered) return undefined;
+      if (this.#wasAnswered(question)) return undefined;
       const words = wordsOfMessage(message);
       return { question: isEmpty(words) ? { text: "I need more information to go on." } : words };
     }
@@ -101,11 +103,22 @@ export class Follower {
     throw new WardroomError("UNAVAILABLE", ending, { cause: excerpt(textOf(message?.parts ?? [], "\n")) });
   }
 
-  /** What tells this question from another, without its words. */
-  #questionIn({ status }: Task): string | undefined {
+  #questionIn({ status }: Task): Question | undefined {
     if (status?.state !== TaskState.TASK_STATE_INPUT_REQUIRED) return undefined;
     const { message, timestamp } = status;
-    return this.core.audit.hashInput(message ? `${message.messageId} ${textOf(message.parts, "\n")}` : `${timestamp}`);
+    const { audit } = this.core;
+    const words = message && audit.hashInput(`${message.messageId} ${textOf(message.parts, "\n")}`);
+    return { words, at: audit.hashInput(`${timestamp}`) };
+  }
+
+  /**
+   * An agent may go on showing a question while it reads the answer; the Python SDK shows it without its message.
+   * One that does so for longer than a request may take is asking again.
+   */
+  #wasAnswered({ words, at }: Question): boolean {
+    const { answered, since } = this.#memo;
+    if (!answered || this.core.clock.now() - since >= this.remote.timeoutMs) return false;
+    return words ? words === answered.words : at === answered.at;
   }
 
   /** A status message moves to the history when a later status has none. */

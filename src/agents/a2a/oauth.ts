@@ -13,11 +13,18 @@ const Grant = z.object({
 /** The share of its life for which a token is used. */
 const USED_LIFE = 0.9;
 
+/** A task can quote a token that has since been replaced. */
+const TOKENS_REMEMBERED = 4;
+
+/** A shorter token could match the JSON around it. */
+const SHORTEST_MASKED = 16;
+
 /** Access tokens from the client credentials grant. All who need one at once share a request. */
 export class AccessTokens {
   readonly origin: Origin;
   #current: { token: string; until: number } | undefined;
   #fetching: Promise<string> | undefined;
+  #issued: string[] = [];
 
   constructor(
     private readonly client: OAuthClient,
@@ -45,6 +52,12 @@ export class AccessTokens {
     if (this.#current?.token === token) this.#current = undefined;
   }
 
+  /** An agent's answer without the tokens that it was given, also where its JSON escapes their slashes. */
+  mask(answer: string): string {
+    const forms = new Set(this.#issued.flatMap((token) => [token, token.replaceAll("/", "\\/")]));
+    return [...forms].reduce((rest, form) => rest.replaceAll(form, "[redacted]"), answer);
+  }
+
   async #fetch(signal: AbortSignal): Promise<string> {
     const { tokenUrl, clientId, clientSecret, scope, audience } = this.client;
     const asked = this.clock.now();
@@ -63,6 +76,7 @@ export class AccessTokens {
     if (answer.statusCode !== 200) throw excerpt(`HTTP ${answer.statusCode}: ${body}`);
     const { access_token: token, expires_in: seconds } = Grant.parse(JSON.parse(body));
     this.#current = { token, until: asked + seconds * SECOND * USED_LIFE };
+    if (token.length >= SHORTEST_MASKED) this.#issued = [token, ...this.#issued].slice(0, TOKENS_REMEMBERED);
     return token;
   }
 }

@@ -1,4 +1,4 @@
-import type { AgentConfig } from "../../config/agents.ts";
+import { type AgentConfig, kindOf } from "../../config/agents.ts";
 import { agentNamed } from "../../config/schema.ts";
 import type { Core } from "../../gate/core.ts";
 import type { Runner } from "../../jobs/runner.ts";
@@ -50,13 +50,18 @@ export function a2aRunner(core: Core): Runner {
     return count / core.config.current.limits.concurrency;
   }
 
+  /** An agent that hangs must leave workers for the others, if there are any. */
+  function crowdsOthers(handle: string): boolean {
+    const { agents, limits } = core.config.current;
+    const share = shareOf(handle);
+    if (share === 0 || share + 1 / limits.concurrency <= MOST_WORKERS) return false;
+    return Object.entries(agents).some(([other, agent]) => other !== handle && kindOf(agent));
+  }
+
   return {
     async run(work) {
       const { agent: handle, createdAt } = work.job;
-      const next = 1 / core.config.current.limits.concurrency;
-      const share = shareOf(handle);
-      // An agent that hangs must leave workers for the others.
-      if (share > 0 && share + next > MOST_WORKERS) return pauseAfter((core.clock.now() - createdAt) / 4);
+      if (crowdsOthers(handle)) return pauseAfter((core.clock.now() - createdAt) / 4);
       const mayHold = (): boolean => shareOf(handle) <= SPARE_WORKERS;
       return using(handle, work.agent, (remote) => new Follower(core, work, remote, mayHold).run());
     },

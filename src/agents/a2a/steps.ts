@@ -10,6 +10,14 @@ import type { EventRow } from "../../store/schema/rooms.ts";
 import { partsOf, replyIn, wordsOfMessage } from "./parts.ts";
 import type { Remote } from "./remote.ts";
 
+/** What tells one question from another, without its words. */
+export interface Question {
+  /** A hash of its message, if it has one. */
+  words?: string | undefined;
+  /** A hash of its status's time. */
+  at: string;
+}
+
 /** What a job remembers of its task. */
 export interface Memo {
   task: string;
@@ -17,7 +25,7 @@ export interface Memo {
   /** When the last message was sent. */
   since: number;
   /** The question that it answered. The agent may show that one for a while yet. */
-  answered?: string | undefined;
+  answered?: Question | undefined;
   /** Since when the task could not be read. */
   unreadSince?: number | undefined;
 }

@@ -41,10 +41,10 @@ export class Wire {
     const answer = await this.#request(this.endpoint, accept, init.signal, init.body as string);
     const { statusCode: status, headers } = answer;
     if (status === 200 && accept === EVENT_STREAM && String(headers["content-type"]).startsWith(EVENT_STREAM)) {
-      const stream = Readable.toWeb(Readable.from(head(answer.body), { objectMode: false })) as ReadableStream;
+      const stream = Readable.toWeb(Readable.from(this.#lines(answer), { objectMode: false })) as ReadableStream;
       return new Response(stream, { headers: { "content-type": EVENT_STREAM } });
     }
-    const body = await this.#origin.read(answer, ANSWER_BYTES);
+    const body = this.#mask(await this.#origin.read(answer, ANSWER_BYTES));
     // Some servers give their JSON-RPC errors one of these statuses.
     const rpcError = [400, 404, 409, 500].includes(status) && body.length < MIB && body.includes('"jsonrpc"');
     if (status >= 300 && !rpcError) throw statusFailure(status, body);
@@ -54,7 +54,7 @@ export class Wire {
   /** A JSON document on the agent's origin. */
   async document(url: URL, signal: AbortSignal): Promise<unknown> {
     const answer = await this.#request(url, "application/json", signal);
-    const body = await this.#origin.read(answer, MIB);
+    const body = this.#mask(await this.#origin.read(answer, MIB));
     if (answer.statusCode !== 200) throw statusFailure(answer.statusCode, body);
     try {
       return JSON.parse(body);
@@ -65,6 +65,27 @@ export class Wire {
 
   async destroy(): Promise<void> {
     await Promise.all([this.#origin.destroy(), this.#tokens?.origin.destroy()]);
+  }
+
+  /** Configured secrets are caught wherever text is shown. Fetched tokens are known only here. */
+  #mask(text: string): string {
+    return this.#tokens?.mask(text) ?? text;
+  }
+
+  /** The start of a stream, in whole lines, so that no token is cut in two. */
+  async *#lines({ body }: Answer): AsyncGenerator<string> {
+    let size = 0;
+    let rest: Buffer[] = [];
+    for await (const chunk of body as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > STREAM_BYTES) return;
+      const end = chunk.lastIndexOf("\n") + 1;
+      if (end > 0) {
+        yield this.#mask(Buffer.concat([...rest, chunk.subarray(0, end)]).toString());
+        rest = [];
+      }
+      rest.push(chunk.subarray(end));
+    }
   }
 
   /** A 401 says that nothing was done, so the request may go once more with a new token. */
@@ -81,14 +102,5 @@ export class Wire {
     await answer.body.dump();
     this.#tokens.discard(token);
     return this.#request(url, accept, signal, body, false);
-  }
-}
-
-async function* head(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  let size = 0;
-  for await (const chunk of body) {
-    size += chunk.length;
-    if (size > STREAM_BYTES) return;
-    yield chunk;
   }
 }
