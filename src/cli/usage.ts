@@ -18,8 +18,11 @@ const columns = [
 export const usageCommands: Commands = (program, host) => {
   command(program, "usage", "report the tokens and cost of model calls")
     .option("--by <kind>", "person, group, agent, room or model", "person")
-    .option("--from <date>", "the first day (UTC), such as 2027-01-01; default: the first of the month")
-    .option("--to <date>", "the last day; default: today")
+    .option(
+      "--from <date>",
+      "the first day or time (UTC), such as 2027-01-01 or 2027-01-01T09:00; default: the first of the month",
+    )
+    .option("--to <date>", "the last day, or the time at which to stop; default: today")
     .option("--csv", "print CSV")
     .action(async (options: Options) => {
       const { by, from, to } = options;

@@ -76,8 +76,9 @@ export const Model = z
       .describe("Callers may store data at the provider and refer to it by id, which lets them read each other's."),
     inputUrls: z
       .boolean()
-      .default(true)
-      .describe("Outside a job, an image or document may be an https address, which the provider fetches."),
+      .optional()
+      .describe("Outside a job, the provider may fetch an https image or document. Default: only with no baseUrl."),
+    logErrorText: z.boolean().default(false).describe("Log the provider's error messages, which can quote a prompt."),
   })
   .superRefine(encrypted("baseUrl"))
   .superRefine((model, context) => {

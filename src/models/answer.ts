@@ -3,7 +3,7 @@ import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceParser } from "eventsource-parser";
 import { WardroomError } from "../errors.ts";
 import { ProviderFailure, refusalOf, saidIn } from "./failures.ts";
-import { Meter } from "./meter.ts";
+import { isUsageChunk, Meter } from "./meter.ts";
 import type { Ask, Plan } from "./plan.ts";
 import { asBase64, chunksOf } from "./reshape.ts";
 import type { Receiver } from "./upstream.ts";
@@ -51,6 +51,10 @@ export class Answer implements Receiver {
     this.meter = new Meter(plan.spoken);
   }
 
+  get finished(): boolean {
+    return this.meter.finished;
+  }
+
   sent(): void {
     this.billable = true;
   }
@@ -61,13 +65,13 @@ export class Answer implements Receiver {
     const type = String(headers["content-type"]);
     // A proxy that gave up waiting says nothing about the model behind it.
     this.billable = status === 200 ? !type.startsWith("text/html") : status < 200 || status === 504 || status === 524;
-    if (status === 200 && this.plan.stream && type.startsWith("text/event-stream")) {
-      const parser = createParser({ onEvent: (event) => this.#event(event), onComment: () => (this.#alive = true) });
-      this.#stream = { parser, decoder: new StringDecoder() };
-    }
   }
 
   data(chunk: Buffer, resume: () => void): "more" | "wait" | "done" {
+    if (!this.#stream && this.#chunks.length === 0 && this.#beginsStream(chunk)) {
+      const parser = createParser({ onEvent: (event) => this.#event(event), onComment: () => (this.#alive = true) });
+      this.#stream = { parser, decoder: new StringDecoder() };
+    }
     if (!this.#stream) {
       this.#chunks.push(chunk);
       return "more";
@@ -97,6 +101,13 @@ export class Answer implements Receiver {
     }
   }
 
+  /** The SDKs read a stream whose type is missing or wrong, so servers get away with sending one. */
+  #beginsStream(first: Buffer): boolean {
+    if (this.status !== 200 || !this.plan.stream) return false;
+    const typed = String(this.#headers["content-type"]).startsWith("text/event-stream");
+    return typed || /^(data|event)?:/.test(first.toString("latin1", 0, 6));
+  }
+
   #whole(now: number): Buffer | string | undefined {
     const { ask, plan } = this;
     const { spoken, translation, target } = plan;
@@ -124,7 +135,7 @@ export class Answer implements Receiver {
   }
 
   #event({ event, data }: WireEvent): void {
-    if (this.#ended) return;
+    if (this.#ended || !data) return;
     const { spoken, target } = this.plan;
     if (data === DONE.data) {
       if (!this.meter.finished) throw this.#cut();
@@ -176,10 +187,6 @@ export class Answer implements Receiver {
     const name = new Error((cause as Error).name);
     return new ProviderFailure(this.plan.target.name, "sent an answer that cannot be read", { cause: name });
   }
-}
-
-function isUsageChunk(json: Body | undefined): boolean {
-  return Boolean(json?.usage) && (json?.choices as unknown[] | undefined)?.length === 0;
 }
 
 function objectIn(text: string): Body | undefined {

@@ -3,7 +3,7 @@ import { SECOND } from "../clock.ts";
 import { type ErrorCode, WardroomError } from "../errors.ts";
 import type { Body } from "./wire/translation.ts";
 
-/** The provider's own words. They may reach an API caller once redacted, and never a room. */
+/** The provider's own words. They can quote the prompt, so they are for the API caller who sent it, once redacted. */
 export interface Said {
   message: string;
   code?: string | undefined;
@@ -25,12 +25,17 @@ export class ProviderFailure extends WardroomError {
 
   constructor(model: string, what: string, { code = "UNAVAILABLE", passing, said, retryAfterMs, cause }: Traits = {}) {
     super(code, `The provider of the model ${model} ${what}.`, {
-      cause: cause ?? new Error(said?.message ?? what),
+      cause: cause ?? new Error(identifiersIn(said) || what),
       ...(retryAfterMs !== undefined && { retryAfterMs }),
     });
     this.passing = passing ?? false;
     this.said = said;
   }
+}
+
+/** For the log: an error's code and field, such as `unsupported_parameter max_tokens`. */
+function identifiersIn(said: Said | undefined): string {
+  return [said?.code, said?.param].filter((word) => word && /^[\w.[\]]{1,64}$/.test(word)).join(" ");
 }
 
 const LONGEST_QUOTE = 2000;

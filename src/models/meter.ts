@@ -15,8 +15,10 @@ export class Meter {
   finished = false;
   /** Bytes of what the model said. A token is at least one. */
   saidBytes = 0;
-  /** The usage came with the end of the answer or after it, so it is no running count. */
-  #final = false;
+  /** `saidBytes` when usage last came. If more was said since, that usage was a running count. */
+  #countedBytes = -1;
+  /** Usage came in a chunk of its own, which closes a Chat Completions stream. */
+  #closed = false;
   readonly #usage: Body = {};
   /** Whether each choice, by its index, has finished. */
   readonly #choices: boolean[] = [];
@@ -25,8 +27,8 @@ export class Meter {
 
   whole(answer: Body): void {
     this.finished = true;
-    this.#take(answer.usage);
     if (this.spoken !== "embeddings") this.saidBytes = bytesIn(answer.choices ?? answer.output ?? answer.content);
+    this.#take(answer.usage);
   }
 
   /** Answers the error that the event reports, if any. */
@@ -39,6 +41,7 @@ export class Meter {
         this.#choices[(choice.index ?? 0) % MOST_CHOICES] ||= Boolean(choice.finish_reason);
         this.finished = !this.#choices.includes(false);
       }
+      this.#closed = isUsageChunk(event);
       this.#take(event.usage);
       return undefined;
     }
@@ -64,15 +67,19 @@ export class Meter {
     if (tokens.input === 0) return undefined;
     const counted =
       this.spoken === "embeddings" || tokens.output > 0 || (usage.completion_tokens ?? usage.output_tokens) === 0;
-    return { tokens, exact: this.#final && counted };
+    return { tokens, exact: counted && (this.finished || this.#closed) && this.#countedBytes === this.saidBytes };
   }
 
-  /** Counts are running totals: a later one replaces an earlier. */
+  /** Counts are running totals: a later one replaces an earlier, unless it is a blank that a server filled in. */
   #take(usage: unknown): void {
     if (!usage || typeof usage !== "object") return;
-    for (const [key, value] of Object.entries(usage)) if (value !== null) this.#usage[key] = value;
-    this.#final = this.finished;
+    for (const [key, value] of Object.entries(usage)) this.#usage[key] = value || (this.#usage[key] ?? value);
+    this.#countedBytes = this.saidBytes;
   }
+}
+
+export function isUsageChunk(json: Body | undefined): boolean {
+  return Boolean(json?.usage) && (json?.choices as unknown[] | undefined)?.length === 0;
 }
 
 function openAiTokens(usage: Body): Tokens {

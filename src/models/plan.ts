@@ -80,9 +80,10 @@ export async function planOf(ask: Ask, target: Target, inJob: boolean, now: numb
 
   const free = model.provider === "scripted" || ask.operation === "count";
   const overhead = generates ? TEMPLATE_TOKENS + (body.tools ? TOOL_PROMPT_TOKENS : 0) : 0;
-  const visible = Buffer.byteLength(json) - media.imageBytes + media.images * model.imageTokens + overhead;
+  const visible = Buffer.byteLength(json) - media.inlineBytes + media.images * model.imageTokens + overhead;
   const context = model.contextTokens ?? pricing?.contextTokens ?? CONTEXT_TOKENS;
-  const input = free ? 0 : media.opaque ? context : visible;
+  // The context may be a guess, and so must not hide text that is longer.
+  const input = free ? 0 : Math.max(visible, media.opaque ? context : 0);
   const wanted = asked ?? model.defaultOutputTokens + (thinkingTokens ?? 0);
   const output = generates && !free ? Math.min(wanted, model.maxOutputTokens ?? wanted) : 0;
   const rates = pricing?.rates(input);

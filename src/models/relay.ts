@@ -99,7 +99,7 @@ export class Relay {
   }
 
   async #withRetries<T>(call: ModelCall<T>, target: Target): Promise<T> {
-    const { clock } = this.core;
+    const { clock, log } = this.core;
     for (let retry = 0; ; retry++) {
       call.signal.throwIfAborted();
       let plan: Plan;
@@ -114,7 +114,9 @@ export class Relay {
       try {
         return await attempt;
       } catch (error) {
-        if (!(error instanceof ProviderFailure) || !error.passing || retry >= target.model.retries) throw error;
+        if (!(error instanceof ProviderFailure)) throw error;
+        if (error.said && target.model.logErrorText) log.warn({ said: error.said.message }, error.message);
+        if (!error.passing || retry >= target.model.retries) throw error;
         wait = error.retryAfterMs ?? FIRST_BACKOFF_MS * 2 ** retry * (1 - Math.random() / 2);
         if (wait > LONGEST_WAIT_MS || !call.sink.reset()) throw error;
       } finally {
@@ -140,14 +142,13 @@ export class Relay {
       },
       run: async () => {
         const answer = new Answer(call, plan, call.sink);
-        const began = clock.now();
         if (hold) ledger.live.add(hold);
         try {
           await this.#send(call, plan, plan.withCap(hold?.cap ?? 0), answer);
           return call.sink.result(answer.end(clock.now()));
         } finally {
           if (hold) ledger.live.delete(hold);
-          charge = chargeOf(plan, answer, hold?.cap ?? 0, clock.now() - began);
+          charge = chargeOf(plan, answer, hold?.cap ?? 0);
         }
       },
       after: (tx) => hold && ledger.settle(tx, hold, charge),

@@ -16,6 +16,7 @@ import {
   spendingSince,
   useOf,
 } from "./budgets.ts";
+import { type Total, totalsOf } from "./totals.ts";
 import { BILLION } from "./usage.ts";
 
 export interface ReportRow {
@@ -40,27 +41,6 @@ export interface Report {
 const NOBODY = "(none)";
 const MOST_NOTICES = 100;
 
-const sums = ["calls", "input", "output", "cost", "estimated", "unpriced"] as const;
-type Sums = Record<(typeof sums)[number], number>;
-
-const totalsBy = (column: "person" | "groups" | "agent" | "room" | "model") =>
-  query((db, $: { from: number; to: number; only: string }) =>
-    db
-      .selectFrom("usage_days")
-      .select(({ fn }) => [`${column} as name`, ...sums.map((sum) => fn.sum<number>(sum).as(sum))])
-      .where("day", ">=", $.from)
-      .where("day", "<=", $.to)
-      .where((eb) => eb.or([eb(eb.val($.only), "=", ""), eb("person", "=", $.only)]))
-      .groupBy(column)
-      .$castTo<Sums & { name: string }>(),
-  );
-const totals = {
-  person: totalsBy("person"),
-  group: totalsBy("groups"),
-  agent: totalsBy("agent"),
-  room: totalsBy("room"),
-  model: totalsBy("model"),
-};
 const activeScopes = query((db, $: { day: number }) =>
   db.selectFrom("usage_days").select(["person", "groups", "agent", "room"]).distinct().where("day", ">=", $.day),
 );
@@ -68,35 +48,42 @@ const recentNotices = query((db) =>
   db.selectFrom("budget_notices").select(["at", "scope", "text"]).orderBy("at", "desc"),
 );
 
-const Day = z.iso.date("must be a date, such as 2027-01-31").optional();
+const Moment = z
+  .string()
+  .overwrite((text) => text.replace(" ", "T"))
+  .pipe(
+    z.union(
+      [z.iso.date(), z.iso.datetime({ offset: true, local: true }), z.iso.datetime({ offset: true, precision: -1 })],
+      "must be a date or a time, such as 2027-01-31 or 2027-01-31T09:00:00Z",
+    ),
+  )
+  .optional();
 
 export function usageCapabilities({ store, clock, config }: Core): Capability[] {
   return [
     defineCapability({
       name: "usage_report",
-      summary: "Report tokens and cost over whole days (UTC). Admins see all; others see their own.",
+      summary: "Report tokens and cost over a period (UTC). Admins see all; others see their own.",
       effect: "read",
       access: "inPerson",
       input: z.object({
         by: z.enum(["person", "group", "agent", "room", "model"]),
-        from: Day.describe("The first day. Default: the first of the last day's month."),
-        to: Day.describe("The last day. Default: today."),
+        from: Moment.describe("The first day, or a time. Default: the first of the last day's month."),
+        to: Moment.describe("The last day, or the time at which to stop. Default: today."),
       }),
       async run(input, { caller: { principal } }): Promise<Report> {
-        const end = input.to ? Date.parse(input.to) : clock.now();
-        const [from, to] = [input.from ? dayOf(Date.parse(input.from)) : firstDay("month", end), dayOf(end)];
-        if (input.to && from > to) throw new WardroomError("INVALID_INPUT", "from must not be after to.");
-        const named = new Map<string, Sums>();
-        for (const row of await store.all(totals[input.by], { from, to, only: principal.admin ? "" : principal.id })) {
-          for (const name of input.by === "group" ? row.name.split(",") : [row.name]) {
-            const total = named.get(name);
-            if (total) for (const sum of sums) total[sum] += row[sum];
-            else if (row.calls > 0) named.set(name, { ...row });
-          }
-        }
-        const rows = [...named].map(([name, total]) => reportRow(name || NOBODY, total));
+        const now = clock.now();
+        let to = input.to ? instantOf(input.to) + (isDate(input.to) ? DAY : 0) : (dayOf(now) + 1) * DAY;
+        let from = input.from ? instantOf(input.from) : firstDay("month", to - 1) * DAY;
+        if (input.to && from >= to) throw new WardroomError("INVALID_INPUT", "from must be before to.");
+        // Older days have only their totals.
+        const kept = now - config.current.limits.finishedJobDays * DAY;
+        if (from < kept) from = dayOf(from) * DAY;
+        if (dayOf(to) * DAY < kept) to = Math.ceil(to / DAY) * DAY;
+        const totals = await totalsOf(store, input.by, { from, to, only: principal.admin ? "" : principal.id });
+        const rows = totals.map(reportRow);
         rows.sort((a, b) => (b.costUsd ?? 0) - (a.costUsd ?? 0) || b.tokens - a.tokens || (a.name < b.name ? -1 : 1));
-        return { from: dateOf(from), to: dateOf(to), rows };
+        return { from: from % DAY ? isoTime(from) : dateOf(from), to: to % DAY ? isoTime(to) : dateOf(to - DAY), rows };
       },
     }),
     defineCapability({
@@ -125,9 +112,9 @@ export function usageCapabilities({ store, clock, config }: Core): Capability[] 
   ];
 }
 
-function reportRow(name: string, { calls, input, output, cost, estimated, unpriced }: Sums): ReportRow {
+function reportRow({ name, calls, input, output, cost, estimated, unpriced }: Total): ReportRow {
   return {
-    name,
+    name: name || NOBODY,
     tokens: input + output,
     costUsd: unpriced === calls ? null : cost / BILLION,
     inputTokens: input,
@@ -152,6 +139,15 @@ function showBudget({ scope, unit, period, amount }: Limit, use: ReturnType<type
   };
 }
 
-function dateOf(day: number): string {
-  return isoTime(day * DAY).slice(0, 10);
+function isDate(moment: string): boolean {
+  return !moment.includes("T");
+}
+
+/** A time with no zone is UTC, as days are. */
+function instantOf(moment: string): number {
+  return Date.parse(/T[\d:.]+$/.test(moment) ? `${moment}Z` : moment);
+}
+
+function dateOf(ms: number): string {
+  return isoTime(ms).slice(0, 10);
 }

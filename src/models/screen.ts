@@ -6,8 +6,8 @@ import type { Body } from "./wire/translation.ts";
 /** What a request holds whose tokens its length does not show. */
 export interface Media {
   images: number;
-  /** Of inline images, which count as images and not as text. */
-  imageBytes: number;
+  /** Of inline images and documents, which do not count as text. */
+  inlineBytes: number;
   /** A document, or data at the provider: it may fill the whole context. */
   opaque: boolean;
 }
@@ -42,7 +42,7 @@ const GUARDED = /^(model|n|stream|stream_options|tools|messages|input|max_(compl
 
 /** Refuses what would let a call's cost escape its bound, or reach another caller's data. */
 export function screen({ name, model }: Target, body: Body, inJob: boolean): Media {
-  const media: Media = { images: 0, imageBytes: 0, opaque: false };
+  const media: Media = { images: 0, inlineBytes: 0, opaque: false };
   const refuse = (what: string, remedy: string): never => {
     throw new WardroomError("INVALID_INPUT", `The model ${name} does not accept ${what}. ${remedy}.`);
   };
@@ -57,12 +57,15 @@ export function screen({ name, model }: Target, body: Body, inJob: boolean): Med
   };
   const address = (url: unknown): void => {
     if (typeof url !== "string" || url.startsWith("data:")) return;
-    if (inJob || !model.inputUrls || !url.startsWith("https://"))
-      refuse("this address as input, which the provider would fetch", "Send the content itself");
+    const what = "this address as input, which the provider would fetch";
+    if (inJob || !url.startsWith("https://")) refuse(what, "Send the content itself");
+    // A server at an address of the operator's choosing may be inside their network.
+    if (!(model.inputUrls ?? !model.baseUrl)) refuse(what, "Send the content itself, or set inputUrls for it");
   };
-  const image = (inline: unknown): void => {
-    media.images++;
-    if (typeof inline === "string") media.imageBytes += inline.length;
+  const inline = (kind: "image" | "opaque", data: unknown): void => {
+    if (kind === "image") media.images++;
+    else media.opaque = true;
+    if (typeof data === "string") media.inlineBytes += data.length;
   };
 
   function tools(list: unknown): void {
@@ -85,16 +88,18 @@ export function screen({ name, model }: Target, body: Body, inJob: boolean): Med
       if ((part.audio as Body | undefined)?.id) stored("an audio id");
       if (part.image_url) {
         address(urlIn(part.image_url));
-        image(urlIn(part.image_url));
+        inline("image", urlIn(part.image_url));
       }
       address(source?.url);
-      if (part.type === "image") image(source?.data);
-      else if (source?.url || source?.type === "base64") media.opaque = true;
+      if (part.type === "image") inline("image", source?.data);
+      else if (source?.url || source?.type === "base64") inline("opaque", source.data);
       for (const file of [part.file_url, part.document_url, part.video_url, part.audio_url]) {
         address(urlIn(file));
-        media.opaque ||= Boolean(file);
+        if (file) inline("opaque", urlIn(file));
       }
-      media.opaque ||= Boolean(part.file_data || part.input_audio || part.type === "compaction");
+      if (part.file_data) inline("opaque", part.file_data);
+      if (part.input_audio) inline("opaque", (part.input_audio as Body).data);
+      media.opaque ||= part.type === "compaction";
       if (part.tools) tools(part.tools);
       for (const inner of [part.content, part.output, part.file, source?.content]) if (inner) parts(inner);
     }

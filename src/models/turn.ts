@@ -48,7 +48,7 @@ class TurnBuilder {
     this.#finish = choice?.finish_reason || this.#finish;
     const { role: _, content, refusal, tool_calls, annotations: __, ...extra } = choice?.delta ?? {};
     this.text += Array.isArray(content) ? content.map(({ text }) => text ?? "").join("") : content || refusal || "";
-    for (const call of tool_calls ?? []) this.#addCall(call);
+    for (const [place, call] of (tool_calls ?? []).entries()) this.#addCall({ ...call, index: call.index ?? place });
     for (const [key, value] of Object.entries(extra)) {
       const before = this.#extra[key];
       if (typeof before === "string" && typeof value === "string") this.#extra[key] = before + value;

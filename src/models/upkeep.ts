@@ -12,14 +12,13 @@ const lapsed = query((db, $: { now: number }) =>
 const renew = query((db, $: { id: number; heldUntil: number }) =>
   db.updateTable("usage").set({ heldUntil: $.heldUntil }).where("id", "=", $.id).where("state", "=", "held"),
 );
-/** Ids rise with time, so this reads the old rows alone. A call stays for as long as its job's receipt does. */
+/** A call stays for as long as its job's receipt does. */
 const deleteOld = query((db, $: { before: number }) => {
-  const firstKept = db.selectFrom("usage").select("id").where("at", ">=", $.before).orderBy("id").limit(1);
   const old = db
     .selectFrom("usage")
     .select("usage.id")
     .leftJoin("jobs", "jobs.id", "usage.job")
-    .where((eb) => eb("usage.id", "<", eb.fn.coalesce(firstKept, eb.lit(Number.MAX_SAFE_INTEGER))))
+    .where("usage.at", "<", $.before)
     .where("usage.state", "!=", "held")
     .where("jobs.id", "is", null)
     .limit(BATCH);

@@ -7,6 +7,8 @@ import type { Plan } from "./plan.ts";
 
 /** Takes one answer. Whatever it throws ends the request. */
 export interface Receiver {
+  /** The model has said all that it will, and only its usage may still come. */
+  readonly finished: boolean;
   /** From here on, the provider may have the request. */
   sent(): void;
   start(status: number, headers: IncomingHttpHeaders): void;
@@ -15,7 +17,7 @@ export interface Receiver {
 }
 
 const LARGEST_ANSWER = 128 * 2 ** 20;
-/** A provider bills an answer that is not streamed even if nobody waits for it, so its usage is worth a short wait. */
+/** Hanging up saves nothing once an answer is finished, or if it is not streamed, so its usage is worth a short wait. */
 const LINGER_MS = 5 * SECOND;
 
 /** The connections to providers. Redirects are never followed. */
@@ -60,7 +62,7 @@ export class Upstream {
       };
       let cancelWatch = clock.after(Math.min(model.timeoutSeconds, model.stallSeconds) * SECOND, watch);
       const abandon = (): void => {
-        if (plan.stream || !request) fail(signal.reason);
+        if (!request || (plan.stream && !receiver.finished)) fail(signal.reason);
         else cancelLinger = clock.after(LINGER_MS, () => fail(signal.reason));
       };
       const release = (): void => {

@@ -5,6 +5,7 @@ import { chunk, completion, emit, HELLO, send, startStub } from "../models/stub.
 
 const SEED = Number(process.env.SEED ?? 5);
 const INPUT = 40;
+const EACH_WAVE = 120_000;
 
 const Fate = fc.record({
   stream: fc.boolean(),
@@ -23,7 +24,8 @@ async function startTrial(count, tokensPerDay) {
     const output = Math.ceil((body.max_tokens * call.percent) / 100);
     const usage = { prompt_tokens: INPUT, completion_tokens: output };
     call.used = INPUT + output;
-    if (body.stream) emit(response, chunk({ content: "a".repeat(output) }));
+    // A stream shows a part of its tokens: the rest stands for hidden reasoning.
+    if (body.stream) emit(response, chunk({ content: "a" }));
     if (call.end === "abort") call.stop.abort();
     trial.onRequest(seen);
     setTimeout(() => {
@@ -52,7 +54,7 @@ async function startTrial(count, tokensPerDay) {
     }
   };
 
-  /** `spared` are the calls whose server was not killed. Answers the states that the ledger holds. */
+  /** `spared` are the calls whose server was not killed. */
   trial.check = async (server, spared) => {
     const budget = await eventually(async () => {
       const [budget] = (await server.operator.call("budgets_list")).budgets;
@@ -70,9 +72,9 @@ async function startTrial(count, tokensPerDay) {
     const total = [...ledger.values()].reduce((sum, { tokens }) => sum + tokens, 0);
     const [report] = (await server.operator.call("usage_report", { by: "person" })).rows;
     expect([budget.spent, report.tokens, report.calls]).toEqual([total, total, ledger.size]);
-    expect(total).toBeLessThanOrEqual(tokensPerDay);
-    expect([...calls.values()].some(({ status }) => status === 429)).toBe(true);
-    return new Set(rows.map(({ state }) => state));
+    expect(total).toBeLessThanOrEqual(trial.settings.budgets.people.ada.tokensPerDay);
+    const refused = [...calls.values()].some(({ status }) => status === 429);
+    return { spent: total, refused, states: [...new Set(rows.map(({ state }) => state))].sort() };
   };
   return trial;
 }
@@ -80,20 +82,30 @@ async function startTrial(count, tokensPerDay) {
 test.each(["sqlite", "postgres"])(
   "M2: on %s, 1,000 parallel calls with aborts and SIGKILLs never exceed a budget, and the ledger matches the provider",
   async (store) => {
-    const trial = await startTrial(1450, 240_000);
+    const trial = await startTrial(4000, EACH_WAVE);
     const server = await startWardroom(trial.settings, { spawned: true, store });
     const ada = await server.person("ada");
     const names = [...trial.calls.keys()];
-    for (let round = 0; round < 3; round++) {
+    const wave = (list) => Promise.all(list.map((name) => trial.make(ada, name)));
+    for (const killAt of [80, 160, 240]) {
       let seen = 0;
-      trial.onRequest = () => ++seen === 20 + 30 * round && server.kill();
-      await Promise.all(names.splice(0, 150).map((name) => trial.make(ada, name)));
-      trial.onRequest = () => {};
+      trial.onRequest = () => ++seen === killAt && server.kill();
+      await wave(names.splice(0, 1000));
+      expect(seen).toBeGreaterThanOrEqual(killAt);
       await server.kill();
       await server.start();
+      const { spent } = await trial.check(server, []);
+      // A kill can forfeit all that is left, so each wave gets a budget that a third of it can use up.
+      trial.settings.budgets.people.ada.tokensPerDay = spent + EACH_WAVE;
+      await server.configure(trial.settings);
+      await eventually(async () => expect((await ada.call("budgets_list")).budgets[0].left).toBe(EACH_WAVE), 20_000);
     }
-    await Promise.all(names.map((name) => trial.make(ada, name)));
-    expect(await trial.check(server, names)).toEqual(new Set(["exact", "estimated", "forfeited"]));
+    trial.onRequest = () => {};
+    await wave(names);
+    expect(await trial.check(server, names)).toMatchObject({
+      refused: true,
+      states: ["estimated", "exact", "forfeited"],
+    });
   },
 );
 
@@ -118,6 +130,9 @@ test("M2: two replicas share one budget, and the survivor charges what a killed 
   const secondCalls = lanes(second.as(ada.token), ofSecond);
   await eventually(() => expect(reached(ofSecond)).toBeGreaterThan(0));
   await Promise.all([...secondCalls, ...lanes(ada, ofFirst)]);
-  expect(await trial.check(first, ofFirst)).toContain("forfeited");
+  expect(await trial.check(first, ofFirst)).toMatchObject({
+    refused: true,
+    states: expect.arrayContaining(["forfeited"]),
+  });
   expect(Math.min(reached(ofFirst), reached(ofSecond))).toBeGreaterThanOrEqual(40);
 });

@@ -171,6 +171,7 @@ test("M2: what would escape the bound or reach another caller's data is refused 
     chat({ web_search_options: {} }),
     chat(withPart({ type: "file", file: { file_id: "file-1" } })),
     chat({ service_tier: "priority" }),
+    chat(withPart({ type: "image_url", image_url: { url: "https://pictures.example/a.png" } })),
   ];
   const never = [
     respond({ background: true }),
@@ -183,7 +184,7 @@ test("M2: what would escape the bound or reach another caller's data is refused 
   expect(await statuses([...allowable, ...never])).toEqual([...allowable, ...never].map(() => 400));
   expect(stub.requests).toEqual([]);
 
-  const allowed = { providerTools: ["web_search*"], storedData: true, costlyFields: ["service_tier"] };
+  const allowed = { providerTools: ["web_search*"], storedData: true, costlyFields: ["service_tier"], inputUrls: true };
   await server.configure({ ...config, models: { main: { ...config.models.main, ...allowed } } });
   expect(await statuses(allowable)).toEqual(allowable.map(() => 200));
   expect(await statuses(never)).toEqual(never.map(() => 400));
@@ -191,6 +192,7 @@ test("M2: what would escape the bound or reach another caller's data is refused 
 
 test("A3, M1: a job's token spends as that job, and never on a model below what the job has read", async () => {
   const { ada, server, stub, config, report } = await startGateway({
+    model: { inputUrls: true },
     handle: ({ stream }, response) => stream || send(response, completion("Hi.")),
   });
   const id = await ada.ask("plans", "@scribe go");

@@ -114,6 +114,8 @@ test("M2: a lowered cap keeps thinking below it; an image is reserved as one, an
   expect(thought.thinking).toEqual({ type: "enabled", budget_tokens: Math.floor(thought.max_tokens / 2) });
   expect(image.max_tokens).toBeLessThan(12_000);
   expect((await errorOf(await post(part("document", "AAAA")))).message).toContain("must reserve 200,016 tokens");
+  const long = { ...part("document", "A".repeat(400_000)), system: "a".repeat(300_000) };
+  expect((await errorOf(await post(long))).message).toMatch(/must reserve 300,\d{3} tokens/);
 });
 
 test("M2: a long call keeps its reservation, and one taken for an orphan is corrected when it ends", async () => {

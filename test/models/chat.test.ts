@@ -114,14 +114,18 @@ test("an agent on Anthropic gives its thinking back with the tool's result", asy
   });
 });
 
-test("I5: a room hears why a call failed, and nothing that the provider said", async () => {
-  const { ada, server } = await startGateway({
-    handle: (_, response, count) => send(response, { error: { message: `Private ${KEY}` } }, count === 1 ? 401 : 500),
+test("I5: a room hears why a call failed, and the provider's words are logged only if that is asked for", async () => {
+  const error = { message: `Private ${KEY}`, code: "server_busy" };
+  const { ada, server, config } = await startGateway({
+    handle: (_, response, count) => send(response, { error }, count === 1 ? 401 : 500),
   });
   for (const cause of ["refused Wardroom's key", "is failing (HTTP 500)"]) {
     expect((await ada.jobIn(await ada.ask("plans", "@scribe hi"), "failed")).status).toContain(cause);
   }
   expect(JSON.stringify(await ada.read("plans"))).not.toMatch(/Private|127\.0/);
+  expect([server.log.includes("Private"), server.log.includes("server_busy")]).toEqual([false, true]);
+  await server.configure({ ...config, models: { main: { ...config.models.main, logErrorText: true } } });
+  await ada.chat();
   expect(server.log).toContain("Private [redacted]");
 });
 

@@ -3,7 +3,7 @@ import { request } from "node:http";
 import { expect, test } from "vitest";
 import { freePort } from "../fixtures/ports.ts";
 import { eventually } from "../fixtures/wardroom.ts";
-import { chunk, emit, errorOf, HELLO, KEY, say, send, startGateway, startStub } from "./stub.ts";
+import { chunk, emit, errorOf, HELLO, KEY, say, send, startGateway, startStub, USAGE } from "./stub.ts";
 
 const budgets = { everything: { tokensPerDay: 1_000_000 } };
 
@@ -103,17 +103,42 @@ test("M2: a stream that is cut after 30 of 50 tokens ends in each protocol's err
   expect(await settled()).toMatchObject({ calls: 3, outputTokens: 150, estimatedCalls: 3 });
 });
 
-test("M3: an answer with no usage is charged from above, yet not its whole reservation", async () => {
-  const { ada, settled } = await startGateway({ budgets, handle: (body, it) => say(body, it, "x".repeat(999), null) });
-  expect((await ada.chat({ max_tokens: 500_000 })).status).toBe(200);
-  const { inputTokens, outputTokens, estimatedCalls } = await settled();
-  expect([inputTokens > 50, outputTokens > 999, outputTokens < 50_000, estimatedCalls]).toEqual([true, true, true, 1]);
+test("M2, M3: a sloppy stream is charged its usage where that is final, and otherwise all that it may have cost", async () => {
+  const [hi, stop, usage] = [chunk({ content: "Hi." }), chunk({}, "stop"), { choices: [], usage: USAGE }];
+  const cases = [
+    [[hi, stop], 5000],
+    [[hi], 5000],
+    [[{ ...hi, usage: USAGE }, hi, stop], 5000],
+    [[{ ...hi, usage: USAGE }, stop], 10],
+    [[hi, usage], 10],
+    [[hi, "", stop, usage, { choices: [], usage: { prompt_tokens: 0, completion_tokens: 0 } }], 10],
+  ];
+  const { ada, server, settled } = await startGateway({
+    budgets,
+    // With no content type.
+    handle: (_, response, count) =>
+      response.end(cases[count - 1][0].map((it) => `data: ${it && JSON.stringify(it)}\n\n`).join("")),
+  });
+  for (const _ of cases) await (await ada.chat({ stream: true, max_tokens: 5000 })).text();
+  await settled();
+  const rows = await server.sql("select output, state from usage order by id");
+  expect(rows.map(({ output, state }) => [Number(output), state])).toEqual(
+    cases.map(([, output]) => [output, output === 10 ? "exact" : "estimated"]),
+  );
+});
+
+test("M3: a caller that hangs up at the finish reason is charged the usage that follows it", async () => {
+  const { ada, stub, settled } = await startGateway({ handle: (_, it) => emit(it, chunk({ content: "Hi." }, "stop")) });
+  for await (const _ of await ada.openai.chat.completions.create({ ...HELLO, stream: true })) break;
+  await ada.call("budgets_list");
+  emit(stub.requests[0].response, { choices: [], usage: USAGE }, "[DONE]");
+  expect(await settled()).toMatchObject({ tokens: 110, estimatedCalls: 0 });
 });
 
 test("M3: an answer that had no cap and no usage is charged for all of its length", async () => {
   const { ada, settled } = await startGateway({ handle: (body, it) => say(body, it, "x".repeat(40_000), null) });
   await (await ada.chat({ stream: true })).text();
-  expect((await settled()).outputTokens).toBeGreaterThan(40_000);
+  expect((await settled()).outputTokens).toBe(40_000);
 });
 
 test("M2: when a caller hangs up, the work still counts and nothing stays held", async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { DAY } from "../../src/clock.ts";
+import { DAY, HOUR } from "../../src/clock.ts";
 import { eventually } from "../fixtures/wardroom.ts";
 import { errorOf, modelClient, say, startGateway, startStub } from "./stub.ts";
 
@@ -18,6 +18,31 @@ test("usage is reported by each kind: all of it to an admin, and their own to an
   expect((await bob.call("usage_report", { by: "person", to: "2020-01-01" })).rows).toEqual([]);
   expect((await bob.attempt("usage_report", { by: "person", from: "soon" })).status).toBe(400);
   expect((await (await server.token("laptop")).attempt("usage_report", { by: "person" })).status).toBe(404);
+});
+
+test("a report between two times counts the calls between them, in any zone", async () => {
+  const { ada, server, report } = await startGateway();
+  const midnight = Math.ceil(server.clock.now() / DAY) * DAY;
+  for (const hour of [9, 15, 36, 57]) {
+    server.clock.advance(midnight + hour * HOUR - server.clock.now());
+    await ada.chat();
+    await report();
+  }
+  const at = (hour, length = 24) => new Date(midnight + hour * HOUR).toISOString().slice(0, length);
+  for (const [from, to, calls] of [
+    [at(8), at(10), 1],
+    [at(10), at(58), 3],
+    [at(0), at(48), 3],
+    [at(0, 10), at(24, 10), 3],
+    [at(14, 16).replace("T", " "), at(56, 19), 2],
+    [`${at(10, 19)}+02:00`, `${at(14, 16)}-02:00`, 2],
+    ["1970-01-01T00:00:01Z", undefined, 4],
+  ]) {
+    const { rows } = await ada.call("usage_report", { by: "group", from, to });
+    expect(rows, from).toMatchObject([
+      { name: "eng", calls, tokens: calls * 110, estimatedCalls: 0, unpricedCalls: 0 },
+    ]);
+  }
 });
 
 test("old calls are dropped, and their days stay in the report", async () => {

@@ -63,11 +63,11 @@ export function malformed(what: string, cause?: unknown): WardroomError {
 
 const Failure = z.object({ type: z.unknown().optional(), code: z.unknown().optional() });
 
-/** The provider's own words stay in the log. Its code is shown if it looks like one. */
+/** The provider's own words can quote the prompt, and go nowhere. Its code is shown if it looks like one. */
 export function reported(error: unknown): WardroomError {
   const { code, type } = Failure.safeParse(error).data ?? {};
   const name = [code, type].find((word) => typeof word === "string" && /^[a-z_]{1,40}$/.test(word));
-  return malformed(name ? `an error (${name})` : "an error", error);
+  return malformed(name ? `an error (${name})` : "an error");
 }
 
 export function fromProvider<T>(schema: z.ZodType<T>, value: unknown): T {

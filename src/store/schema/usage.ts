@@ -70,6 +70,7 @@ export const usageTables = `
     agent text not null, room text not null, job text, root text, state text not null,
     input bigint not null, output bigint not null, cost bigint, prices text, "heldUntil" bigint
   );
+  create index usage_by_time on usage (at);
   create index usage_of_tree on usage (root) where root is not null;
   create index usage_held on usage ("heldUntil") where "heldUntil" is not null;
   create table spending (
