@@ -48,14 +48,17 @@ const recentNotices = query((db) =>
   db.selectFrom("budget_notices").select(["at", "scope", "text"]).orderBy("at", "desc"),
 );
 
+const moments = [
+  z.iso.date(),
+  z.iso.datetime({ offset: true, local: true }),
+  z.iso.datetime({ offset: true, precision: -1 }),
+];
 const Moment = z
   .string()
   .overwrite((text) => text.replace(" ", "T"))
-  .pipe(
-    z.union(
-      [z.iso.date(), z.iso.datetime({ offset: true, local: true }), z.iso.datetime({ offset: true, precision: -1 })],
-      "must be a date or a time, such as 2027-01-31 or 2027-01-31T09:00:00Z",
-    ),
+  .refine(
+    (text) => moments.some((form) => form.safeParse(text).success),
+    "must be a date or a time, such as 2027-01-31 or 2027-01-31T09:00:00Z",
   )
   .optional();
 

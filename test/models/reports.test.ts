@@ -16,7 +16,10 @@ test("usage is reported by each kind: all of it to an admin, and their own to an
   expect(await report("model")).toMatchObject([{ name: "main", tokens: 440, costUsd: 0.0018 }]);
   expect((await bob.call("usage_report", { by: "model" })).rows).toMatchObject([{ name: "main", tokens: 110 }]);
   expect((await bob.call("usage_report", { by: "person", to: "2020-01-01" })).rows).toEqual([]);
-  expect((await bob.attempt("usage_report", { by: "person", from: "soon" })).status).toBe(400);
+  expect(await bob.attempt("usage_report", { by: "person", from: "soon" })).toMatchObject({
+    status: 400,
+    body: { error: { message: expect.stringContaining("such as 2027-01-31") } },
+  });
   expect((await (await server.token("laptop")).attempt("usage_report", { by: "person" })).status).toBe(404);
 });
 
