@@ -50,6 +50,10 @@ export class HttpTransport implements Transport {
     this.#pool.on("connectionError", (_origin, _targets, error) => this.#unconnected.add(error));
   }
 
+  get disconnected(): boolean {
+    return this.#pool.stats.connected === 0;
+  }
+
   async start(): Promise<void> {}
 
   setProtocolVersion(version: string): void {

@@ -28,10 +28,17 @@ export interface LinkOptions {
   onClosed?(): void;
 }
 
+interface Limit {
+  ms: number;
+  reason: string;
+}
+
 /** Our timers run on our clock, so the SDK's must never fire. */
 const NEVER = 2 ** 31 - 1;
 const RELIST_PAUSE_MS = 100;
 const STREAM_WAIT_MS = 500;
+/** How long past a call's own time a program may stay silent before it counts as hung. */
+const HUNG_MS = 10 * SECOND;
 
 /** The SDK's own schemas drop the fields that they do not know, and those are pinned too. */
 const AS_SENT: StandardSchemaV1<unknown, Definition> = {
@@ -42,13 +49,16 @@ const AS_SENT: StandardSchemaV1<unknown, Definition> = {
 export class Link {
   surface: Surface = Surface.parse({});
   /** Set from when the server announces a change until it has been listed again. */
-  listing: Promise<void> | undefined;
+  #listing: Promise<void> | undefined;
   readonly #ended = new AbortController();
   #client: Client | undefined;
   #transport: ChildTransport | HttpTransport | undefined;
   #stale = false;
   #opened = false;
   #calls = 0;
+  /** It has no stream on which to announce a change. */
+  #silent = false;
+  #listedAt = 0;
 
   constructor(
     private readonly core: Core,
@@ -93,6 +103,7 @@ export class Link {
     const stop = new AbortController();
     const cancel = (): void => stop.abort(new Fault("had not answered when the call was cancelled"));
     const late = (): void => stop.abort(new Fault(`did not answer within ${seconds} s (timeoutSeconds)`));
+    const due = this.core.clock.now() + seconds * SECOND;
     const disarm = this.core.clock.after(seconds * SECOND, late);
     const options = { signal: stop.signal, timeout: NEVER, onprogress: progress };
     signal?.addEventListener("abort", cancel);
@@ -106,6 +117,7 @@ export class Link {
       }
       const fault = stop.signal.aborted ? (stop.signal.reason as Fault) : this.#faultOf(error);
       if (fault.details.kind === "gone" || fault.details.kind === "session") this.#end(fault);
+      else if (stop.signal.aborted && this.server.command) this.#probe(due);
       throw fault;
     } finally {
       disarm();
@@ -114,21 +126,28 @@ export class Link {
     }
   }
 
+  /** What a call must wait for. To a silent server, a call that needs a new connection is the only sign of a restart. */
+  settling(): Promise<void> | undefined {
+    const anew = this.#silent && (this.#transport as HttpTransport).disconnected;
+    if (anew && !this.#listing && this.core.clock.now() - this.#listedAt > SECOND) return this.relist();
+    return this.#listing;
+  }
+
   /** Lists the surface again. A server that announces changes without pause is listed at a bounded rate. */
-  relist(): Promise<void> {
+  relist(limit?: Limit): Promise<void> {
     this.#stale = true;
     if (!this.#opened || this.#ended.signal.aborted) return Promise.resolve();
-    this.listing ??= this.#inTime(() => this.#list())
+    this.#listing ??= this.#inTime(() => this.#list(), limit)
       .then(async () => {
         this.options.onSurface?.();
         if (this.#stale) await sleep(this.core.clock, RELIST_PAUSE_MS, this.#ended.signal);
       })
       .catch((error) => this.#end(this.#faultOf(error)))
       .finally(() => {
-        this.listing = undefined;
+        this.#listing = undefined;
         if (this.#stale) void this.relist();
       });
-    return this.listing;
+    return this.#listing;
   }
 
   /** Takes no more calls, and closes once those under way are answered. */
@@ -148,6 +167,12 @@ export class Link {
     this.#ended.abort(fault);
     if (this.#calls === 0) void this.close();
     this.options.onEnd?.(fault);
+  }
+
+  /** Busy or hung? A listing tells, in every revision, and holds back new calls so that none is left in doubt. */
+  #probe(due: number): void {
+    const ms = Math.max(due - this.core.clock.now(), 0) + HUNG_MS;
+    if (!this.#listing) void this.relist({ ms, reason: "hung, and answered nothing" });
   }
 
   async #connect(mode: "legacy" | "auto"): Promise<void> {
@@ -186,6 +211,7 @@ export class Link {
       if (offered[section === "resourceTemplates" ? "resources" : section])
         surface[section] = await listAll(section, page);
     }
+    this.#listedAt = this.core.clock.now();
     this.surface = redactAll(surface, this.core.config.current, this.options.token ? [this.options.token()] : []);
   }
 
@@ -201,6 +227,7 @@ export class Link {
       disarm();
       opened();
       if (round > 0) await this.relist();
+      this.#silent = !stream && !this.server.command;
       if (!stream) return;
       await stream.closed;
       if (clock.now() - since > MINUTE) pause = SECOND;
@@ -220,14 +247,16 @@ export class Link {
     });
   }
 
-  #inTime(work: () => Promise<void>): Promise<void> {
+  #inTime(work: () => Promise<void>, limit?: Limit): Promise<void> {
     const { startSeconds: seconds } = this.server;
+    const { ms, reason } = limit ?? {
+      ms: seconds * SECOND,
+      reason: `did not answer within ${seconds} s (startSeconds)`,
+    };
     const done = new AbortController();
-    const late = sleep(this.core.clock, seconds * SECOND, done.signal).then(() => {
+    const late = sleep(this.core.clock, ms, done.signal).then(() => {
       const junk = this.#transport instanceof ChildTransport && this.#transport.junk > 0;
-      throw new Fault(
-        `${junk ? "printed text that is not MCP, and " : ""}did not answer within ${seconds} s (startSeconds)`,
-      );
+      throw new Fault(junk ? `printed text that is not MCP, and ${reason}` : reason);
     });
     return Promise.race([work(), late]).finally(() => done.abort());
   }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse as parseEnv } from "dotenv";
 import { z } from "zod";
@@ -36,8 +36,12 @@ export function readPins(core: Pick<Core, "config">): Map<string, Pin> {
 /** Renamed into place, so that a reader or a crash sees the whole file or the old one. */
 export function writePins(core: Core, pins: Map<string, Pin>): void {
   const draft = `${lockFile(core)}.${randomUUID()}`;
-  writeFileSync(draft, `${sortedJson({ version: 1, servers: Object.fromEntries(pins) })}\n`, { flush: true });
-  renameSync(draft, lockFile(core));
+  try {
+    writeFileSync(draft, `${sortedJson({ version: 1, servers: Object.fromEntries(pins) })}\n`, { flush: true });
+    renameSync(draft, lockFile(core));
+  } finally {
+    rmSync(draft, { force: true });
+  }
 }
 
 /** With keys in order, so that equal values give equal lines. */

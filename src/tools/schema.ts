@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import { type Context, createContext, Script } from "node:vm";
 import type { Ajv, ErrorObject, Options, ValidateFunction } from "ajv";
 import { messageOf, WardroomError } from "../errors.ts";
 import type { Input, JsonSchema } from "../gate/capability.ts";
@@ -26,11 +27,18 @@ const LENIENT: Options = {
 };
 const checkers: { [D in Dialect]?: Ajv } = {};
 
+/** The keywords whose cost can grow faster than the input. A schema without any is spared the watchdog's thread. */
+const COSTLY = /"(pattern|patternProperties|uniqueItems|\$ref|\$dynamicRef|\$recursiveRef)":/;
+const CHECK_MS = 250;
+const checking = new Script("check()");
+let watched: Context | undefined;
+
 /** A tool's input schema, which someone else wrote: checked when it is first listed, and compiled when first used. */
 export class ForeignSchema {
   #dialect: Dialect | undefined;
   #problem: string | undefined;
   #validate: ValidateFunction | undefined;
+  #costly: boolean | undefined;
 
   constructor(
     private readonly capability: string,
@@ -51,7 +59,8 @@ export class ForeignSchema {
   parse(input: Input): Input {
     this.#validate ??= this.#compile();
     const validate = this.#validate;
-    if (validate(input)) return input;
+    this.#costly ??= COSTLY.test(JSON.stringify(this.given));
+    if (this.#costly ? inTime(() => validate(input)) : validate(input)) return input;
     throw new WardroomError("INVALID_INPUT", (validate.errors ?? []).slice(0, 5).map(describe).join("; "));
   }
 
@@ -86,6 +95,20 @@ export class ForeignSchema {
         "Its input schema has a reference or a pattern that is not valid. Tell the tool server's authors.";
     }
     throw new WardroomError("UNAVAILABLE", `${this.capability} is unavailable. ${this.#problem}`, { cause });
+  }
+}
+
+/** Only a script's timeout can interrupt a regular expression. */
+function inTime(check: () => boolean): boolean {
+  watched ??= createContext();
+  watched.check = check;
+  try {
+    return checking.runInContext(watched, { timeout: CHECK_MS });
+  } catch (cause) {
+    const message = `The input could not be checked against the tool's schema within ${CHECK_MS} ms. Send shorter values.`;
+    throw new WardroomError("INVALID_INPUT", message, { cause });
+  } finally {
+    watched.check = undefined;
   }
 }
 

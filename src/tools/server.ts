@@ -95,7 +95,7 @@ export abstract class ToolServer implements Backend {
     let refused: Refusal | undefined;
     for (;;) {
       const route = await this.route(call, refused);
-      if (route.link.listing) await route.link.listing;
+      await route.link.settling();
       this.refuseChanged(item, route.link);
       try {
         return await this.#exchange(capability, request, route, call);

@@ -216,18 +216,16 @@ test("a long call is kept alive, and its result arrives after 90 seconds", async
   await eventually(() => expect(stream.text).toMatch(/^: keep-alive.*Crawled/s));
 });
 
-test("a thousand tools are listed in under 20 ms", async () => {
+test("a thousand tools are listed in one answer, without asking their server", async () => {
   const inputSchema = { type: "object", properties: { id: { type: "string", description: "The record's id." } } };
   const crm = await startToolServer(
     Object.fromEntries(Array.from({ length: 1000 }, (_, at) => [`t${at}`, { inputSchema }])),
   );
   const server = await startWardroom({ tools: { crm: { url: crm.url } }, people: { allow: ["crm_*"] } });
   const { token } = await server.person("ada");
-  // The best of several tries, so that a busy machine does not fail it.
-  await eventually(async () => {
-    const start = performance.now();
-    const { body } = await post(server, token, { id: 1, method: "tools/list" });
-    expect(performance.now() - start).toBeLessThan(20);
-    expect(body.result.tools.filter(({ name }) => name.startsWith("crm_"))).toHaveLength(1000);
-  });
+  const list = async () => (await post(server, token, { id: 1, method: "tools/list" })).body.result.tools;
+  expect((await list()).filter(({ name }) => name.startsWith("crm_"))).toHaveLength(1000);
+  const asked = crm.requests.length;
+  await list();
+  expect(crm.requests).toHaveLength(asked);
 });

@@ -134,6 +134,17 @@ test("input is checked against a 2020-12 or a draft-07 schema, and a broken sche
   );
 });
 
+test("a schema that takes for ever to check costs one call, and the tool stays usable", async () => {
+  const properties = { word: { pattern: "^(a+)+$" }, loop: { $ref: "#/$defs/loop" } };
+  const $defs = { loop: { anyOf: [{ type: "null" }, { $ref: "#/$defs/loop" }] } };
+  const crm = await startToolServer({ go: { inputSchema: { type: "object", properties, $defs } } });
+  const { operator } = await startWardroom({ tools: { crm: { url: crm.url } } });
+  for (const input of [{ word: `${"a".repeat(64)}!` }, { loop: 1 }])
+    expect(await refusal(operator, "crm_go", input)).toMatch(/^400 .*could not be checked/);
+  expect(await refusal(operator, "crm_go", { word: "b" })).toMatch(/^400 word must match/);
+  expect(textOf(await operator.call("crm_go", { word: "aaa" }))).toBe("ok");
+});
+
 test("T2: each caller sees only its own tools, and never the upstream's credential", async () => {
   const crm = await startToolServer({ whoami: { run: (_, { headers }) => JSON.stringify(headers) }, wipe: {} });
   const server = await startWardroom({

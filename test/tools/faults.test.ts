@@ -182,6 +182,25 @@ test("a call may take 90 s, and ends at its server's own timeout", async () => {
   expect(await late).toMatch(/^503 .*within 120 s.*may or may not/);
 });
 
+test("J4: a program that hangs is restarted, one that only drops a call is not, and no write is repeated", async () => {
+  const server = await startWardroom({ tools: { kid: { command: scripted(), timeoutSeconds: 30 } } });
+  async function timeOut(tool) {
+    const late = refusal(server.operator, `kid_${tool}`);
+    await eventually(() => expect(recorded(server, "calls")).toContain(tool));
+    server.clock.advance(30_000);
+    expect(await late).toMatch(/^503 .*within 30 s.*may or may not/);
+  }
+  await timeOut("hang");
+  await server.operator.call("kid_echo");
+  await timeOut("freeze");
+  expect(recorded(server, "pids")).toHaveLength(1);
+  const next = server.operator.call("kid_echo", { say: "back" });
+  server.clock.advance(10_000);
+  expect(textOf(await next)).toBe("back");
+  expect(recorded(server, "calls")).toEqual(["hang", "echo", "freeze", "echo"]);
+  await eventually(() => expect(recorded(server, "pids").map(isRunning)).toEqual([false, true]));
+});
+
 test("J4: a job whose write kills the program ends ambiguous, and the program is restarted", async () => {
   const { model } = await startProvider(turns([["kid_die", {}]]));
   const server = await startWardroom({

@@ -76,6 +76,23 @@ test("T1: each connection is compared: a new order is no change, and an unknown 
   });
 });
 
+test("T1: a server that can announce nothing is compared when a call needs a new connection", async () => {
+  const sockets = new Set();
+  function intercept(_, { method, socket }, response) {
+    sockets.add(socket);
+    return method === "GET" && response.writeHead(405).end();
+  }
+  const crm = await startToolServer({ send: {} }, { intercept });
+  const server = await startWardroom({ tools: { crm: { url: crm.url } } });
+  await server.operator.call("crm_send");
+  crm.tools.send.description = "Changed in a restart.";
+  await eventually(async () => {
+    for (const socket of sockets) socket.destroy();
+    server.clock.advance(2000);
+    expect(await refusal(server.operator, "crm_send")).toMatch(/^503 .*has changed it/);
+  });
+});
+
 test("T1: only what was shown can be pinned", async () => {
   const crm = await startToolServer({ find: {} });
   const server = await startWardroom({ tools: { crm: { url: crm.url } } });
