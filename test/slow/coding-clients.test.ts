@@ -3,14 +3,22 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
-import { SIGNATURE } from "../fixtures/protocols/answers.ts";
+import { answers, SIGNATURE } from "../fixtures/protocols/answers.ts";
 import { startWithEachProtocol } from "../fixtures/protocols/provider.ts";
 import { CACHE } from "../fixtures/python.ts";
-import { scratch } from "../fixtures/wardroom.ts";
+import { READ, startToolServer } from "../fixtures/tool-server.ts";
+import { eventually, scratch } from "../fixtures/wardroom.ts";
 
 const FOLDER = join(CACHE, "coding-clients");
 const dependencies = { "@anthropic-ai/claude-code": "2.1.358", "@openai/codex": "0.177.4" };
 const NOTE = "The harbour opens at six.";
+const CLAUDE = "@anthropic-ai/claude-code/cli-wrapper.cjs";
+const QUIET = {
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+  DISABLE_AUTOUPDATER: "1",
+  DISABLE_ERROR_REPORTING: "1",
+  DISABLE_TELEMETRY: "1",
+};
 
 beforeAll(() => {
   mkdirSync(FOLDER, { recursive: true });
@@ -23,28 +31,22 @@ async function run(script, args, { cwd, home = scratch(), env }) {
   const running = promisify(execFile)(process.execPath, [join(FOLDER, "node_modules", script), ...args], {
     cwd,
     env: { PATH: process.env.PATH, HOME: home, ...env },
-    timeout: 120_000,
+    timeout: 140_000,
   });
   running.child.stdin.end();
   return (await running).stdout;
 }
 
-function claude({ server, token }, model, cwd) {
-  const env = {
-    ANTHROPIC_BASE_URL: server.url,
-    ANTHROPIC_AUTH_TOKEN: token,
-    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
-    DISABLE_AUTOUPDATER: "1",
-    DISABLE_ERROR_REPORTING: "1",
-    DISABLE_TELEMETRY: "1",
-  };
-  return run("@anthropic-ai/claude-code/cli-wrapper.cjs", ["--print", "Read the note.", "--model", model], {
+function claude({ server, token }, model, cwd, { home, args = [] } = {}) {
+  const env = { ...QUIET, ANTHROPIC_BASE_URL: server.url, ANTHROPIC_AUTH_TOKEN: token };
+  return run(CLAUDE, ["--print", "Read the note.", "--model", model, ...args], {
     cwd,
+    home,
     env,
   });
 }
 
-function codex({ server, token }, model, cwd) {
+function codex({ server, token }, model, cwd, more = "") {
   const home = scratch({
     ".codex/config.toml": `
       model = "${model}"
@@ -61,6 +63,8 @@ function codex({ server, token }, model, cwd) {
       name = "Wardroom"
       base_url = "${server.url}/v1"
       env_key = "WARDROOM_TOKEN"
+
+      ${more}
     `,
   });
   const args = ["exec", "--skip-git-repo-check", "Read the note."];
@@ -117,4 +121,60 @@ test("Codex, which uses more kinds of tool for a model name that it knows, has t
     false,
     true,
   ]);
+});
+
+/** The model makes these calls, one a turn. Both tools only read, because `codex exec` refuses a write by itself. */
+async function startWithTools(calls) {
+  const crm = await startToolServer({
+    "notes.find": { annotations: READ, run: () => NOTE },
+    payroll: { annotations: READ, run: () => "Paid." },
+    wipe: {},
+  });
+  function script({ results, tools }) {
+    const [name, input] = calls[results.length] ?? [];
+    if (!name) return { text: `I read: ${results.join(" ")}` };
+    const events = answers.chat.stream({ calls: [[tools.find((it) => it.endsWith(name)) ?? name, input]] });
+    // Claude Code drops a call whose id it has seen.
+    return events.map(({ data }) => ({ data: data.replace("call_0", `call_${results.length}`) }));
+  }
+  const people = { models: ["chat"], allow: ["crm_notes.find"], ask: ["crm_payroll"] };
+  const wardroom = await startWithEachProtocol(script, { settings: { tools: { crm: { url: crm.url } }, people } });
+  const { server, ada, requests } = wardroom;
+  return {
+    ...wardroom,
+    setUp: async (client) => (await server.cli("connect", client)).stdout,
+    async check(running) {
+      const approve = async () => {
+        const { approvals } = await ada.call("approvals_list");
+        expect(crm.calls.map(({ name }) => name)).toEqual(["notes.find"]);
+        await ada.call("approvals_decide", { id: approvals[0].id, decision: "approve" });
+      };
+      const [said] = await Promise.all([running, eventually(approve, 40_000)]);
+      expect(said).toMatch(new RegExp(`I read: .*${NOTE}.*Paid`, "s"));
+      expect(crm.calls.map(({ name }) => name)).toEqual(["notes.find", "payroll"]);
+      expect(JSON.stringify(requests)).not.toContain("crm_wipe");
+    },
+  };
+}
+
+const CALLS = [
+  ["crm_notes_find", {}],
+  ["crm_payroll", { month: "May" }],
+];
+
+test("T2, G3: Claude Code, set up as wardroom connect prints, calls tools at /mcp and waits for an approval", async () => {
+  const wardroom = await startWithTools([["ToolSearch", { query: "+wardroom crm", max_results: 5 }], ...CALLS]);
+  const [home, cwd] = [scratch(), scratch()];
+  const [, line] = /^claude (mcp add .*)$/m.exec(await wardroom.setUp("claude-code"));
+  const words = line
+    .match(/"[^"]*"|\S+/g)
+    .map((it) => it.replaceAll('"', "").replace("$WARDROOM_TOKEN", wardroom.token));
+  await run(CLAUDE, words, { cwd, home, env: QUIET });
+  await wardroom.check(claude(wardroom, "chat", cwd, { home, args: ["--allowedTools", "mcp__wardroom"] }));
+});
+
+test("T2, G3: Codex, set up as wardroom connect prints, calls tools at /mcp and waits for an approval", async () => {
+  const wardroom = await startWithTools(CALLS);
+  const [table] = /^\[mcp_servers\.wardroom\]\n(.+\n)+/m.exec(await wardroom.setUp("codex"));
+  await wardroom.check(codex(wardroom, "chat", scratch(), table));
 });
