@@ -15,6 +15,7 @@ export class Draft {
   constructor(
     private readonly parts: { core: Core; feed: Feed },
     private readonly job: JobRow,
+    private readonly ceiling: JobRow["ceiling"],
   ) {}
 
   show(text: string): void {
@@ -23,7 +24,9 @@ export class Draft {
     this.#cancel ??= core.clock.after(DRAFT_MS, () => {
       this.#cancel = undefined;
       const { id: job, room, thread, agent } = this.job;
-      feed.flash(room, "draft", () => ({ job, room, thread, agent, text: showable(this.#text, core.config.current) }));
+      const data = () => ({ job, room, thread, agent, text: showable(this.#text, core.config.current) });
+      // A run does not hear what is read with its job's token, so a draft counts as the most that the job may read.
+      feed.flash(room, "draft", data, this.ceiling);
     });
   }
 

@@ -141,6 +141,14 @@ test("G6: no draft shows the first words of a configured secret that holds space
   expect(await write("h time, or so ")).toBe("It is correct horse bath time, or so ");
 });
 
+test("a reader whose ceiling is below the job's gets its status, and no drafts", async () => {
+  const { server, ada, job, write } = await streaming({ people: { ceiling: "partner" } });
+  const lower = await (await server.token("cy", { forModel: true })).subscribe({ room: "plans", live: "1" });
+  expect(await write("The plan is ")).toBe("The plan is ");
+  await ada.call("jobs_cancel", { id: job });
+  await eventually(() => expect(lower.flashes).toMatchObject([{ state: "cancelled" }]));
+});
+
 test("an empty answer ends the job with a notice, and one that was cut short is never posted", async () => {
   const cut = (_, response) => {
     const choices = [{ index: 0, delta: { content: "Half of" }, finish_reason: "length" }];
