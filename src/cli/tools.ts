@@ -1,7 +1,7 @@
-import { createInterface } from "node:readline/promises";
 import { WardroomError } from "../errors.ts";
 import type { Health } from "../tools/health.ts";
 import type { Review } from "../tools/review.ts";
+import { askAtTerminal } from "./ask.ts";
 import { type Commands, command, type Host, type Place, print } from "./command.ts";
 import { callAsOperator } from "./operator.ts";
 
@@ -53,7 +53,7 @@ async function pin(host: Host, { check, yes, closedWorld = [], ...place }: PinOp
     const { server, state, digest, unsettled } = review;
     print(reportOf(review));
     if (check || !digest) continue;
-    if (state !== "same" && asks && (await ask(`Pin ${server} as shown? [y/N] `)) !== true) continue;
+    if (state !== "same" && asks && !(await ask(`Pin ${server} as shown? [y/N] `))) continue;
     let openWorld: boolean | undefined = closedWorld.includes(server) ? false : undefined;
     if (openWorld === undefined && unsettled.length > 0) {
       print(
@@ -83,8 +83,7 @@ async function pin(host: Host, { check, yes, closedWorld = [], ...place }: PinOp
 }
 
 async function ask(question: string): Promise<boolean> {
-  const terminal = createInterface(process.stdin, process.stdout);
-  return /^y/i.test((await terminal.question(question).finally(() => terminal.close())).trim());
+  return /^y/i.test((await askAtTerminal(question)) ?? "");
 }
 
 function refuseAny(servers: { server: string }[], what: string): void {

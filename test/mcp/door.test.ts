@@ -3,6 +3,7 @@ import { SECOND } from "../../src/clock.ts";
 import { startProvider } from "../fixtures/provider.ts";
 import { READ, startToolServer } from "../fixtures/tool-server.ts";
 import { eventually, startWardroom } from "../fixtures/wardroom.ts";
+import { answer } from "../tools/scripted.ts";
 import { eras, jobToken, mcpClient, textOf, toolNames } from "./clients.ts";
 
 const IMAGE = { type: "image", data: "iVBORw0KGgo=", mimeType: "image/png" };
@@ -206,4 +207,34 @@ describe.for(eras)("with a client of %s", (era) => {
     await ada.call("jobs_cancel", { id: job });
     await expect(client.call("rooms_list", {})).rejects.toThrow();
   });
+});
+
+test("one server's malformed definitions cost no client its lists", async () => {
+  const lists = {
+    "tools/list": {
+      tools: [
+        { name: "nulls", title: null, annotations: { title: 7, destructiveHint: null }, inputSchema: {} },
+        { name: "open", annotations: "none", inputSchema: { properties: { any: true, never: false } } },
+      ],
+    },
+    "prompts/list": {
+      prompts: [
+        { name: "a", arguments: { not: "a list" } },
+        { name: "b", title: null, arguments: [null, { name: "topic", description: null, required: null }] },
+      ],
+    },
+    "resources/list": { resources: [{ uri: "odd://one", description: null, annotations: { priority: 9 } }] },
+    "resources/templates/list": { resourceTemplates: [{ uriTemplate: "odd://{id}", name: "id", mimeType: null }] },
+  };
+  const intercept = (message, _, response) => lists[message.method] && answer(response, message, lists[message.method]);
+  const { url } = await startToolServer({}, { intercept });
+  const server = await startWardroom({ tools: { odd: { url } }, people: { allow: ["odd_*"] } });
+  const { token } = await server.person("ada");
+  for (const era of eras) {
+    const client = await mcpClient(server, token, era);
+    expect(await toolNames(client)).toEqual(expect.arrayContaining(["odd_nulls", "odd_open", "rooms_say"]));
+    expect((await client.listPrompts()).prompts).toMatchObject([{}, { arguments: [{ name: "topic" }] }]);
+    expect((await client.listResources()).resources).toMatchObject([{ uri: "odd://one" }]);
+    expect((await client.listResourceTemplates()).resourceTemplates).toMatchObject([{ name: "id" }]);
+  }
 });

@@ -1,17 +1,13 @@
 import type { Entry, View } from "../../gate/views.ts";
+import { inputSchemaOf, PromptLabels, Resources, ToolLabels } from "./shapes.ts";
 
 type Definition = Record<string, unknown>;
-
-interface Resources {
-  resources?: (Definition & { uri: string })[];
-  resourceTemplates?: (Definition & { uriTemplate: string })[];
-}
 
 /** One caller's catalog, in MCP's words. */
 export interface Lists {
   tools: { tools: Definition[]; _meta?: Definition };
   prompts: { prompts: Definition[] };
-  resources: Required<Resources>;
+  resources: Resources;
   /** Each of the three as JSON: what is sent, and what is compared to find a change. */
   json: Record<ListKind, string>;
 }
@@ -30,7 +26,7 @@ export function listsOf(view: View): Lists {
 /** The capability of the server that lists this address, or else of the one whose template fits it best. */
 export function readerOf(view: View, uri: string): string | undefined {
   const fits = ofKind(view, "resources").map((entry) => {
-    const { resources = [], resourceTemplates = [] } = resourcesOf(entry);
+    const { resources, resourceTemplates } = resourcesOf(entry);
     const stems = resourceTemplates.map(({ uriTemplate }) => uriTemplate.split("{", 1)[0] as string);
     const fit = resources.some((resource) => resource.uri === uri)
       ? Number.MAX_SAFE_INTEGER
@@ -41,15 +37,15 @@ export function readerOf(view: View, uri: string): string | undefined {
 }
 
 function compose(view: View): Lists {
-  const offered = ofKind(view, "resources").map(resourcesOf);
+  const offered = ofKind(view, "resources").map((entry) => Resources.parse(resourcesOf(entry)));
   const tools = {
     tools: ofKind(view, "tool").map(toolOf),
     ...(view.outages.length > 0 && { _meta: { "wardroom/unavailable": view.outages } }),
   };
   const prompts = { prompts: ofKind(view, "prompt").map(promptOf) };
   const resources = {
-    resources: offered.flatMap((it) => it.resources ?? []),
-    resourceTemplates: offered.flatMap((it) => it.resourceTemplates ?? []),
+    resources: offered.flatMap((it) => it.resources),
+    resourceTemplates: offered.flatMap((it) => it.resourceTemplates),
   };
   const json = { tools: JSON.stringify(tools), prompts: JSON.stringify(prompts), resources: JSON.stringify(resources) };
   return { tools, prompts, resources, json };
@@ -62,13 +58,14 @@ function ofKind({ entries }: View, kind: string): Entry[] {
 /** No `outputSchema`: a capped or redacted result would not match it, and clients then throw the result away. */
 function toolOf(entry: Entry): Definition {
   const { name, effect, openWorld, upstream } = entry.capability;
+  const { title, annotations } = ToolLabels.parse(upstream?.definition ?? {});
   return {
     name,
-    title: upstream?.definition.title,
+    title,
     description: descriptionOf(entry),
-    inputSchema: { ...entry.schema, type: "object" },
+    inputSchema: inputSchemaOf(entry.schema),
     annotations: {
-      ...(upstream?.definition.annotations as Definition | undefined),
+      ...annotations,
       readOnlyHint: effect === "read",
       openWorldHint: openWorld ?? false,
     },
@@ -77,13 +74,13 @@ function toolOf(entry: Entry): Definition {
 
 function promptOf(entry: Entry): Definition {
   const { name, upstream } = entry.capability;
-  const { title, arguments: all } = (upstream?.definition ?? {}) as { title?: string; arguments?: { name: string }[] };
-  const free = all?.filter((argument) => Object.hasOwn(entry.schema.properties ?? {}, argument.name));
+  const { title, arguments: all } = PromptLabels.parse(upstream?.definition);
+  const free = all?.filter((argument) => argument && Object.hasOwn(entry.schema.properties ?? {}, argument.name));
   return { name, title, description: descriptionOf(entry), arguments: free };
 }
 
 function resourcesOf({ capability }: Entry): Resources {
-  return capability.upstream?.definition ?? {};
+  return capability.upstream?.definition as Resources;
 }
 
 function descriptionOf({ capability }: Entry): string {
