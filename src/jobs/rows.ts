@@ -73,7 +73,17 @@ const renew = query((db, $: { id: string; generation: number; due: number }) =>
     .where("state", "=", "running"),
 );
 const expireLeases = query((db) =>
-  db.updateTable("jobs").set({ due: 0 }).where("due", "is not", null).where("state", "not in", ["queued", "waiting"]),
+  db
+    .updateTable("jobs")
+    .set({ due: 0 })
+    .where("due", "is not", null)
+    .where((eb) =>
+      eb.or([
+        eb("state", "not in", ["queued", "waiting"]),
+        // It waits with something still running, which may have died with the server.
+        eb("waitingFor", "=", "approval").and("memo", "is not", null),
+      ]),
+    ),
 );
 const cleanedUp = query((db, $: { id: string }) =>
   db.updateTable("jobs").set({ due: null, memo: null }).where("id", "=", $.id),

@@ -62,7 +62,7 @@ export function failure({ core, ledger }: JobParts, job: JobRow, thrown: unknown
     if (error.code === "RATE_LIMITED" && error.retryAfterMs) {
       return ledger.wait(tx, stored, {
         waitingFor: "remote",
-        note: null,
+        note: "a rate limit to pass",
         until: tx.now + Math.ceil(error.retryAfterMs),
       });
     }

@@ -13,9 +13,10 @@ export interface Words {
 export type Result =
   | { reply: Words }
   | { question: Words }
-  | { approvals: ApprovalRow[] }
-  /** Run again after this long, keeping the lane. */
-  | { pauseMs: number };
+  /** A `leased` wait needs this server, and ends unless `work.keepWaiting` is called within each lease. */
+  | { approvals: ApprovalRow[]; leased?: boolean }
+  /** Run again after this long, keeping the lane. `awaited` ends "Waiting for ...", when no work is being done. */
+  | { pauseMs: number; awaited?: string | undefined };
 
 /**
  * Does the work of one kind of agent. A run may be cut off at any point and start again on any server,

@@ -42,7 +42,7 @@ export function statusOf({ id, state, turn, serial, thread, agent, asker, note, 
     case "replying":
       return note ? `Working: ${note}.` : "Working.";
     case "waiting":
-      if (waitingFor === "remote") return "Working.";
+      if (waitingFor === "remote") return note ? `Waiting for ${note}.` : "Working.";
       return waitingFor && note ? `Waiting for ${note} to ${awaited[waitingFor]}.` : FOR_A_WORKER;
     case "done":
       return "Done.";

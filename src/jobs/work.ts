@@ -19,11 +19,11 @@ import type { EventRow } from "../store/schema/rooms.ts";
 import type { Tx } from "../store/transaction.ts";
 import { Draft } from "./draft.ts";
 import type { Ledger } from "./ledger.ts";
-import { jobById } from "./rows.ts";
+import { jobById, updateJob } from "./rows.ts";
 import type { Result, Words } from "./runner.ts";
 import { approversOf, endedFence, Scope } from "./scope.ts";
 import { checkNoCredential, type Speech, spokenBy } from "./speech.ts";
-import { moved } from "./states.ts";
+import { isFinal, moved } from "./states.ts";
 import type { StoredResult } from "./steps.ts";
 
 const PROGRESS_CHARACTERS = 500;
@@ -172,6 +172,26 @@ export class Work {
     });
   }
 
+  /** Renews the leased wait that this run concluded with, unless that has ended. Answers whether the job is open. */
+  keepWaiting(awaited: ApprovalRow[]): Promise<boolean> {
+    return this.#parts.core.store.write(async (tx) => {
+      const job = await jobById(tx, this.job.id);
+      if (!job || isFinal(job.state)) return false;
+      // A job that was woken has no note.
+      const waits = job.waitingFor === "approval" && job.note !== null && (job.due ?? 0) > tx.now;
+      if (waits && job.generation === this.job.generation) {
+        await updateJob(tx, { ...job, due: this.#endOfWait(tx, awaited, true) });
+      }
+      return true;
+    });
+  }
+
+  /** Names the tool that the agent runs on its own side. The name is kept, so it must not be the agent's text. */
+  doing(tool: string | null): Promise<void> {
+    const { core, ledger } = this.#parts;
+    return core.store.write(async (tx) => ledger.count(tx, { ...(await this.caller.job.held(tx)), note: tool }));
+  }
+
   stopDrafting(): void {
     this.#draft.stop();
   }
@@ -180,9 +200,11 @@ export class Work {
   async conclude(tx: Tx, result: Result): Promise<void> {
     const { core, ledger } = this.#parts;
     const job = await this.caller.job.held(tx);
-    if ("approvals" in result) return this.#awaitApprovals(tx, job, result.approvals);
-    if ("pauseMs" in result)
-      return ledger.wait(tx, job, { waitingFor: "remote", note: null, until: tx.now + Math.ceil(result.pauseMs) });
+    if ("approvals" in result) return this.#awaitApprovals(tx, job, result.approvals, result.leased);
+    if ("pauseMs" in result) {
+      const until = tx.now + Math.ceil(result.pauseMs);
+      return ledger.wait(tx, job, { waitingFor: "remote", note: result.awaited ?? null, until });
+    }
     if ("question" in result) {
       const asking = this.caller.job.withControl(job);
       const reply = await this.#post(tx, asking, "question", `question:${asking.controls}`, result.question);
@@ -196,12 +218,16 @@ export class Work {
     await ledger.finish(tx, replying, "done", null);
   }
 
-  async #awaitApprovals(tx: Tx, job: JobRow, awaited: ApprovalRow[]): Promise<void> {
-    let until = Math.min(...awaited.map((approval) => approval.expiresAt));
+  async #awaitApprovals(tx: Tx, job: JobRow, awaited: ApprovalRow[], leased = false): Promise<void> {
+    let until = this.#endOfWait(tx, awaited, leased);
     // A quick approver can decide before the job has begun to wait.
     for (const { id } of awaited) if ((await approvalById(tx, id))?.state !== "pending") until = tx.now;
     const note = [...new Set(awaited.map(approversOf))].join(" and ");
     await this.#parts.ledger.wait(tx, job, { waitingFor: "approval", note, until });
+  }
+
+  #endOfWait(tx: Tx, awaited: ApprovalRow[], leased: boolean): number {
+    return Math.min(...awaited.map(({ expiresAt }) => expiresAt), ...(leased ? [this.#parts.ledger.leaseEnd(tx)] : []));
   }
 
   async #post(

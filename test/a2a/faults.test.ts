@@ -125,7 +125,7 @@ test("J4: a task outlives a short outage of its agent", async () => {
   const agent = await startA2aAgent(undefined, { before: on("gets", fault) });
   const { ada, ask, hurry } = await roomWith(agent.config);
   const job = await ask();
-  await eventually(() => expect(agent.gets).toHaveLength(2));
+  expect((await ada.jobIn(job, "waiting")).status).toBe("Waiting for research to be within reach again.");
   fault.now = undefined;
   await hurry(job, SECOND, "done");
 

@@ -104,9 +104,7 @@ test("a task that needs a sign-in says so once, and goes on without another mess
   });
   const { ada, ask, said, hurry } = await roomWith(agent.config);
   const job = await ask();
-  await eventually(() => expect(agent.gets).not.toEqual([]));
-  await eventually(() => expect(agent.gets.length).toBeGreaterThan(3));
-  await hurry(job, 2 * SECOND, "waiting");
+  expect((await ada.jobIn(job, "waiting")).status).toBe("Waiting for someone to sign in on research's side.");
   const reads = agent.gets.length;
   await eventually(() => expect(agent.gets.length).toBeGreaterThan(reads));
   signedIn.open("Found it.");

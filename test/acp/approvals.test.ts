@@ -114,6 +114,25 @@ test("J4: after a restart a waiting job is ambiguous, its approval is withdrawn,
   expect(coder.events("acted")).toEqual([]);
 });
 
+test("the status names the tool under way, and a wait is kept by a lease that its server renews", async () => {
+  const call = (more) => ({ update: { sessionUpdate: "tool_call", toolCallId: "a", title: "Edit a.ts", ...more } });
+  const steps = [call({ kind: "edit" }), { until: "one" }, call({ status: "completed" }), { until: "two" }];
+  const { server, ada, coder, ask, decide } = await withCoder([...steps, { ask: "make" }, { say: "Made." }]);
+  const id = await ask();
+  for (const [file, status] of Object.entries({ one: "Working: acp_edit.", two: "Working." })) {
+    await eventually(async () => expect((await ada.call("jobs_get", { id })).status).toBe(status));
+    writeFileSync(join(coder.workspace, file), "");
+  }
+  await ada.jobIn(id, "waiting");
+  const due = async () => Number((await server.sql("select due from jobs"))[0].due);
+  const first = await due();
+  expect(first).toBeLessThanOrEqual(server.clock.now() + 15_000);
+  server.clock.advance(5000);
+  await eventually(async () => expect(await due()).toBeGreaterThan(first));
+  await decide((await ada.approvals(1))[0], "approve");
+  expect((await ada.reply(id)).text).toBe("Made.");
+});
+
 test("J4: an agent that dies while it waits ends its job at once, and its approval is withdrawn", async () => {
   const { ada, coder, ask } = await withCoder([{ ask: "make" }]);
   const job = await ask();

@@ -72,14 +72,10 @@ const boundaries = {
     ["before the prompt's intent, with the process started", before(step("prompt", "started"))],
     ["after the prompt's intent", after(step("prompt", "started")), doubt("said", { prompts: 0, acts: 0 })],
     ["after progress is posted", after(event("progress")), doubt("said progress", { acts: 0 })],
-    [
-      "after the job begins to wait",
-      after(job("state = 'waiting'")),
-      doubt("said progress approval decision", { acts: 0 }),
-    ],
     ["after the approval is spent", after(approval("used")), doubt("said progress approval decision", { acts: 0 })],
     ["after the agent's answer is stored", after(step("prompt", "ok"))],
   ],
+  "ACP agent whose request nobody decides": [["after the job begins to wait", after(job("state = 'waiting'"))]],
   "cancelled ACP agent": [["after the cancel", after(job("state = 'cancelled'"))]],
 };
 

@@ -154,6 +154,12 @@ export const stories = {
     { jobs: "done", room: "said progress approval decision reply", acts: 1 },
   ),
 
+  "ACP agent whose request nobody decides": acpStory([{ ask: "make" }], (ada) => ada.say("@coder go"), {
+    jobs: "ambiguous",
+    room: "said progress approval outcome",
+    acts: 0,
+  }),
+
   "cancelled ACP agent": acpStory(
     [{ act: "edit" }, { hang: "deaf" }],
     async (ada, agent) => {

@@ -19,7 +19,7 @@ export class BrokenConnection extends Outage {
 const refusals: Record<number, string> = {
   [-32700]: "It could not read the request.",
   [-32600]: "It refused the request as invalid. Have an admin check its a2aVersion.",
-  [-32601]: "It does not know this version of A2A. Have an admin check its a2aVersion.",
+  [-32601]: "It lacks a method of this version of A2A. Have an admin check its a2aVersion.",
   [-32602]: "It refused the message as invalid. If it has lost this conversation, tell it to forget the room.",
   [-32003]: "It does not support the request.",
   [-32004]: "It does not support the request.",

@@ -23,8 +23,8 @@ const endings: Partial<Record<TaskState, string>> = {
 };
 
 /** An eighth of the time so far: a result is seen soon, and an hour's task is read under 200 times. */
-export function pauseAfter(ageMs: number): Result {
-  return { pauseMs: Math.min(Math.max(ageMs / 8, 200), 30 * SECOND) };
+export function pauseAfter(ageMs: number, awaited?: string): Result {
+  return { pauseMs: Math.min(Math.max(ageMs / 8, 200), 30 * SECOND), awaited };
 }
 
 /** One run of a job: sends its latest message unless that was done, then follows the task. */
@@ -76,6 +76,9 @@ export class Follower {
 
       const age = core.clock.now() - this.#memo.since;
       const writing = task.artifacts.length > 0 && age < STREAM_MS;
+      if (task.status?.state === TaskState.TASK_STATE_AUTH_REQUIRED) {
+        return pauseAfter(age, `someone to sign in on ${work.job.agent}'s side`);
+      }
       if (!this.mayHold()) return pauseAfter(age);
       if (!streamed && isActive(task.status) && (age < HOLD_MS || writing) && (await remote.streams())) {
         streamed = true;
@@ -149,7 +152,8 @@ export class Follower {
   }
 
   #retry(): Result {
-    return pauseAfter(2 * (this.core.clock.now() - (this.#memo.unreadSince as number)));
+    const ageMs = this.core.clock.now() - (this.#memo.unreadSince as number);
+    return pauseAfter(2 * ageMs, `${this.work.job.agent} to be within reach again`);
   }
 
   async #remember(memo: Memo | undefined): Promise<void> {

@@ -61,7 +61,8 @@ export function a2aRunner(core: Core): Runner {
   return {
     async run(work) {
       const { agent: handle, createdAt } = work.job;
-      if (crowdsOthers(handle)) return pauseAfter((core.clock.now() - createdAt) / 4);
+      if (crowdsOthers(handle))
+        return pauseAfter((core.clock.now() - createdAt) / 4, `one of ${handle}'s other jobs to end`);
       const mayHold = (): boolean => shareOf(handle) <= SPARE_WORKERS;
       return using(handle, work.agent, (remote) => new Follower(core, work, remote, mayHold).run());
     },

@@ -10,7 +10,7 @@ import { checkNesting } from "../../gate/input.ts";
 import { describeNeed } from "../../gate/needs.ts";
 import type { Work } from "../../jobs/work.ts";
 import type { ApprovalRow } from "../../store/schema/approvals.ts";
-import { ToolCall } from "./transcript.ts";
+import { nameOf, ToolCall } from "./transcript.ts";
 
 export const PermissionParams = z.object({
   toolCall: ToolCall,
@@ -25,9 +25,6 @@ export interface PermissionRequest extends z.output<typeof PermissionParams> {
 
 export const CANCELLED: RequestPermissionResponse = { outcome: { outcome: "cancelled" } };
 
-/** The name is shown in the room and kept in the audit, so it is never the agent's own text. */
-const Kind = z.enum(["read", "edit", "delete", "move", "search", "execute", "fetch", "switch_mode"]);
-
 /** Answers the approval that the request waits for, or nothing once the agent has its answer. */
 export async function settle(
   { gate, config }: Core,
@@ -35,7 +32,7 @@ export async function settle(
   request: PermissionRequest,
 ): Promise<ApprovalRow | undefined> {
   const { caller, job } = work;
-  const { kind, title, rawInput, locations, content } = request.toolCall;
+  const { title, rawInput, locations, content } = request.toolCall;
   const input = { title, input: rawInput, locations, content };
   const allow = choice(request, "allow_once");
   const refuse = (): undefined =>
@@ -49,13 +46,7 @@ export async function settle(
   const reason = `${job.agent} asks before it acts on its own side, beyond the gate.`;
   const need = describeNeed(caller, caller.job.provenance, config.current, "rule", reason);
   try {
-    const approval = await gate.consent(
-      caller,
-      `acp_${Kind.safeParse(kind).data ?? "other"}`,
-      input,
-      need,
-      request.step,
-    );
+    const approval = await gate.consent(caller, nameOf(request.toolCall), input, need, request.step);
     if (approval) return approval;
   } catch (error) {
     if (error instanceof WardroomError && error.code === "DENIED") return refuse();

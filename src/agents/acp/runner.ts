@@ -2,9 +2,7 @@ import { every, SECOND } from "../../clock.ts";
 import { WardroomError } from "../../errors.ts";
 import type { Core } from "../../gate/core.ts";
 import type { Action } from "../../gate/span.ts";
-import { jobById } from "../../jobs/rows.ts";
 import type { Result, Runner } from "../../jobs/runner.ts";
-import { isFinal } from "../../jobs/states.ts";
 import type { Work } from "../../jobs/work.ts";
 import type { ApprovalRow } from "../../store/schema/approvals.ts";
 import { launchOf, wardroomServer } from "./launch.ts";
@@ -14,7 +12,6 @@ import { type Answer, Session } from "./session.ts";
 
 const PROMPT = "prompt";
 const FULL_MS = SECOND;
-const ORPHAN_MS = 5 * SECOND;
 
 const cutShort = new Map([
   ["max_tokens", "It reached its model's output limit"],
@@ -35,7 +32,7 @@ interface Slot {
 
 /** Runs each job in a child process of its own, which stays alive here while the job waits for an approval. */
 export function acpRunner(core: Core): Runner {
-  const { gate, config, clock, store, log } = core;
+  const { gate, config, clock, log } = core;
   const slots = new Set<Slot>();
   const parked = (job: string): Slot | undefined => [...slots].find((slot) => slot.job === job && slot.unpark);
 
@@ -81,6 +78,7 @@ export function acpRunner(core: Core): Runner {
 
   async function follow(work: Work, slot: Slot, session: Session): Promise<Result> {
     const { transcript } = session;
+    let doing: string | null = null;
     for (;;) {
       let fresh = false;
       const news = new Promise<void>((resolve) => {
@@ -92,6 +90,10 @@ export function acpRunner(core: Core): Runner {
       });
       for (; slot.noted < transcript.notes.length; slot.noted++)
         await work.progress(transcript.notes[slot.noted] ?? "");
+      if (doing !== transcript.doing) {
+        doing = transcript.doing;
+        await work.doing(doing);
+      }
       work.signal.throwIfAborted();
       const { ending } = session;
       if (ending) return replyOf(await gate.end(work.caller, actionOf(work), ending));
@@ -102,25 +104,24 @@ export function acpRunner(core: Core): Runner {
         if (approval) approvals.push(approval);
       }
       if (approvals.length > 0 && !fresh) {
-        park(work, slot, session);
-        return { approvals };
+        park(work, slot, session, approvals);
+        return { approvals, leased: true };
       }
       await news;
     }
   }
 
-  function park(work: Work, slot: Slot, session: Session): void {
+  function park(work: Work, slot: Slot, session: Session, approvals: ApprovalRow[]): void {
     const warn = (err: unknown): void => log.warn({ err, job: slot.job }, "A waiting job could not be looked at.");
     session.onChange = (what) => {
       if (what === "end") void session.stop();
       if (what === "end" || what === "request") work.wake().catch(warn);
     };
     // Another server may end the job, and its `abandon` cannot reach this process.
-    const look = async (): Promise<void> => {
-      const job = await jobById(store, slot.job);
-      if (slot.unpark && (!job || isFinal(job.state))) await release(slot);
+    const renew = async (): Promise<void> => {
+      if (!(await work.keepWaiting(approvals)) && slot.unpark) await release(slot);
     };
-    const cancel = every(clock, ORPHAN_MS, () => void look().catch(warn));
+    const cancel = every(clock, (config.current.limits.leaseSeconds * SECOND) / 3, () => void renew().catch(warn));
     slot.unpark = () => {
       cancel();
       slot.unpark = undefined;
@@ -147,8 +148,9 @@ async function full(work: Work, taken: Slot[]): Promise<Result> {
   if (taken.every((slot) => slot.unpark)) {
     throw new WardroomError("UNAVAILABLE", `All its processes wait for approvals ${limit}. Decide those first.`);
   }
-  await work.progress(`Waiting for one of its other jobs to end ${limit}.`);
-  return { pauseMs: FULL_MS };
+  const awaited = `one of its other jobs to end ${limit}`;
+  await work.progress(`Waiting for ${awaited}.`);
+  return { pauseMs: FULL_MS, awaited };
 }
 
 function actionOf({ job, message }: Work): Action & { step: string } {

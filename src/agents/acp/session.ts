@@ -127,12 +127,12 @@ export class Session {
 
   #update(update: unknown): void {
     const { transcript } = this;
-    const [bytes, notes] = [transcript.bytes, transcript.notes.length];
+    const [bytes, notes, doing] = [transcript.bytes, transcript.notes.length, transcript.doing];
     transcript.add(update);
     if (transcript.bytes > sizes.replyBytes) {
       this.#connection.fail(`Its reply went over the limit of ${sizes.replyBytes / 2 ** 20} MiB.`);
     } else if (transcript.bytes > bytes) this.onChange("text");
-    else if (transcript.notes.length > notes) this.onChange("note");
+    else if (transcript.notes.length > notes || transcript.doing !== doing) this.onChange("note");
   }
 
   #ask(params: unknown, respond: (result: object) => void): boolean {

@@ -12,6 +12,13 @@ export const ToolCall = z.object({
 });
 export type ToolCall = z.output<typeof ToolCall>;
 
+const Kind = z.enum(["read", "edit", "delete", "move", "search", "execute", "fetch", "switch_mode"]);
+
+/** The name is shown in the room and kept in the audit, so it is never the agent's own text. */
+export function nameOf({ kind }: ToolCall): string {
+  return `acp_${Kind.safeParse(kind).data ?? "other"}`;
+}
+
 const Update = z.discriminatedUnion("sessionUpdate", [
   z.object({
     sessionUpdate: z.literal("agent_message_chunk"),
@@ -32,9 +39,16 @@ export class Transcript {
   readonly #calls = new Map<string, ToolCall>();
   readonly #mostNotes: number;
   #interrupted = false;
+  #latest = "";
 
   constructor(mostNotes: number) {
     this.#mostNotes = mostNotes;
+  }
+
+  /** The name of its latest tool call, until that ends. */
+  get doing(): string | null {
+    const call = this.#calls.get(this.#latest);
+    return call ? nameOf(call) : null;
   }
 
   /** Thoughts, usage and the kinds that ACP may yet add are passed over. */
@@ -57,6 +71,7 @@ export class Transcript {
     const given = Object.entries(update).filter(([, value]) => value !== null && value !== undefined);
     const call = { ...this.#calls.get(update.toolCallId), ...Object.fromEntries(given) } as ToolCall;
     this.#calls.set(call.toolCallId, call);
+    this.#latest = call.toolCallId;
     this.acted = true;
     this.#interrupted = this.text !== "";
     return call;
