@@ -45,7 +45,12 @@ export async function loadConfig(file: string, env: Environment, checks: ConfigC
     ...settings,
     file: path,
     directory: dirname(path),
-    secrets: [...secretsIn(ConfigSchema, settings), ...toolSecrets(settings.tools), ...acpSecrets(settings.agents)],
+    secrets: [
+      ...secretsIn(ConfigSchema, settings),
+      ...toolSecrets(settings.tools),
+      ...toolSecrets(settings.models),
+      ...acpSecrets(settings.agents),
+    ],
   };
   for (const check of checks) refuse(await check(config));
   return config;

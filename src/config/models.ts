@@ -30,7 +30,7 @@ export const Model = z
     baseUrl: HttpUrl.optional().describe("The provider's address, including /v1. For azure: the resource's endpoint."),
     allowHttp: AllowHttp,
     apiKey: Secret.optional().describe("The provider's key. None is read from the environment unless named here."),
-    headers: z.record(z.string(), Secret).optional().describe("More headers for the provider."),
+    headers: z.record(z.string(), z.string()).optional().describe("More headers for the provider."),
     model: z.string().min(1).optional().describe("The provider's name for the model. Default: the caller's."),
     apiVersion: z.string().min(1).optional().describe("For azure: use the deployment routes of this API version."),
     project: Place.optional().describe("For vertex: the Google Cloud project."),

@@ -96,7 +96,7 @@ const SECRET_NAME =
   /(key|token|secret|pass(word|wd|phrase)?|credentials?|auth(orization)?|cookie|(^|[_-])(pat|pwd|dsn|sig))s?([_-]|$)/i;
 const PLAIN_NAME =
   /[_-](file|path|dir|url|uri|host|mode|type|method|name|user(name)?|prefix|limit|enabled|endpoint|provider)$/i;
-const PLAIN_HEADER = /^(accept|content-|user-agent)|-(version|toolsets|tools|readonly|region)$/i;
+const PLAIN_HEADER = /^(accept|content-|user-agent|http-referer|x-title)|-(version|toolsets|tools|readonly|region)$/i;
 
 /** The credentials among the servers' settings, told by name and form: a path or a region must stay readable. */
 export function toolSecrets(servers: Record<string, Partial<ToolServerConfig>>): string[] {

@@ -2,7 +2,7 @@ import type { Config } from "../config/schema.ts";
 
 /** Shorter configured values, such as a local server's placeholder key, would match ordinary words. */
 const SHORTEST_SECRET = 8;
-const ORDINARY = /^([A-Z]?[a-z]{1,12}|\d{4}-\d\d-\d\d|application\/json)$/;
+const ORDINARY = /^[A-Z]?[a-z]{1,12}$/;
 
 /** Formats with a fixed prefix, so that ordinary text does not match. One pass, on every tool result and reply. */
 const formats = [
@@ -28,7 +28,7 @@ function patternFor(config: Config): RegExp {
   return pattern;
 }
 
-/** Longest first, so that a secret that holds another goes whole. A plain word or a date would silence ordinary text. */
+/** Longest first, so that a secret that holds another goes whole. A plain word would silence ordinary text. */
 function secretsOf(config: Config): string[] {
   const telling = (secret: string): boolean => secret.length >= SHORTEST_SECRET && !ORDINARY.test(secret);
   return config.secrets.filter(telling).sort((a, b) => b.length - a.length);

@@ -29,6 +29,7 @@ export function playScript({ messages, tools = [] }: ChatRequest): AssistantMess
   const request = textOf(messages[asked]).replace(ADDRESS, "").trim();
   const results = messages.slice(asked).flatMap((message) => (message.role === "tool" ? [message.content] : []));
   const has = (name: string): boolean => tools.some((tool) => tool.function.name === name);
+  const echo: Script = () => `You said:\n\n${quote(textOf(messages[asked]))}`;
   const script = has("notes_write_file") ? keepNotes : has("manual_search") ? quoteManual : echo;
 
   const next = script(request, results, has);
@@ -40,8 +41,6 @@ export function playScript({ messages, tools = [] }: ChatRequest): AssistantMess
     tool_calls: [{ id: `call_${results.length}`, type: "function", function: call }],
   };
 }
-
-const echo: Script = (request) => `You said:\n\n${quote(request)}`;
 
 const quoteManual: Script = (request, [result]) => {
   if (CHAT.test(request)) return "Ask me about Wardroom: how approvals work, say, or how to add a person.";
