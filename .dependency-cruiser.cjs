@@ -7,7 +7,7 @@ const layers = [
   "rooms/|jobs/|tools/|models/|accounts/|starter/",
   "gate/",
   "audit/|identity/|config/|store/",
-  "errors\\.ts|clock\\.ts|log\\.ts|version\\.ts",
+  "underway\\.ts|errors\\.ts|clock\\.ts|log\\.ts|version\\.ts",
 ];
 
 module.exports = {

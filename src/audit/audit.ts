@@ -1,7 +1,8 @@
-import { createHmac, type KeyObject } from "node:crypto";
+import { hash } from "node:crypto";
 import { columns, query } from "../store/query.ts";
 import type { AuditRow } from "../store/schema/audit.ts";
 import type { Tx } from "../store/transaction.ts";
+import type { Mac } from "./mac.ts";
 
 export type AuditEntry = Omit<AuditRow, "seq" | "at" | "outcome" | "hash">;
 
@@ -22,10 +23,10 @@ const insert = query((db, $: AuditRow) =>
 );
 
 /** Keyed, so that someone who can write to the database alone can neither edit nor append. */
-export function chainHash(key: KeyObject, previous: string, row: Omit<AuditRow, "hash">): string {
+export function chainHash(mac: Mac, previous: string, row: Omit<AuditRow, "hash">): string {
   const { seq, at, actor, via, asker, job, capability, input, outcome } = row;
   const fields = JSON.stringify([previous, seq, at, actor, via, asker, job, capability, input, outcome]);
-  return createHmac("sha256", key).update(fields).digest("base64url");
+  return mac(fields);
 }
 
 export interface Audit {
@@ -35,7 +36,7 @@ export interface Audit {
   hashInput(input: string | Uint8Array): string;
 }
 
-export function createAudit(keys: { chain: KeyObject; input: KeyObject }, appended: (head: Head) => void): Audit {
+export function createAudit(keys: { chain: Mac; input: Mac }, appended: (head: Head) => void): Audit {
   // Commits are serial across servers, so there is one chain, and its head is read once per commit.
   async function append(tx: Tx, records: [AuditEntry, string][]): Promise<void> {
     let head = (await tx.get(lastRecord, {})) ?? GENESIS;
@@ -51,6 +52,6 @@ export function createAudit(keys: { chain: KeyObject; input: KeyObject }, append
 
   return {
     record: (tx, entry, outcome) => tx.defer<[AuditEntry, string]>(append, [entry, outcome]),
-    hashInput: (input) => createHmac("sha256", keys.input).update(input).digest("base64url"),
+    hashInput: (input) => keys.input(hash("sha256", input)),
   };
 }

@@ -1,9 +1,9 @@
-import type { KeyObject } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { query } from "../store/query.ts";
 import type { Reader } from "../store/transaction.ts";
 import { chainHash, GENESIS } from "./audit.ts";
 import { type Checkpoints, LOST } from "./checkpoints.ts";
+import type { Mac } from "./mac.ts";
 
 const MOST_PROBLEMS = 20;
 
@@ -18,7 +18,7 @@ export interface Verdict {
 }
 
 /** Reads a page at a time, and lets the server breathe between pages. */
-export async function verifyAudit(store: Reader, key: KeyObject, checkpoints: Checkpoints): Promise<Verdict> {
+export async function verifyAudit(store: Reader, mac: Mac, checkpoints: Checkpoints): Promise<Verdict> {
   const problems = await checkpointProblems(checkpoints);
   let previous = GENESIS;
   let records = 0;
@@ -26,7 +26,7 @@ export async function verifyAudit(store: Reader, key: KeyObject, checkpoints: Ch
   for (let rows = await store.all(page, { after }); rows.length > 0; rows = await store.all(page, { after })) {
     for (const row of rows) {
       if (row.seq > previous.seq + 1) problems.push(`Records ${previous.seq + 1} to ${row.seq - 1} are missing.`);
-      else if (row.hash !== chainHash(key, previous.hash, row))
+      else if (row.hash !== chainHash(mac, previous.hash, row))
         problems.push(`Record ${row.seq} was changed or moved.`);
       previous = row;
     }

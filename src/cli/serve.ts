@@ -8,7 +8,7 @@ const LOADING_MS = 2000;
 export const serveCommands: Commands = (program, host) => {
   command(program, "serve", "run the server").action(async (place: Place) => {
     const stop = stopSignal();
-    keepHeapSmallWhileLoading();
+    keepHeapSmall();
     if (writeStarter(place.config, process.env)) print(`Wrote a starter configuration to ${place.config}`);
     const wardroom = await (await host()).createWardroom(place);
     let retract = (): void => {};
@@ -40,8 +40,10 @@ function stopSignal(): Promise<void> {
   });
 }
 
-/** Code that is being loaded survives every collection, which V8 takes for a reason to hold 15 MB more for good. */
-function keepHeapSmallWhileLoading(): void {
+function keepHeapSmall(): void {
+  // By default the heap may grow to four times what is live before it is collected.
+  setFlagsFromString("--heap-growing-percent=30");
+  // Code that is being loaded survives every collection, which V8 takes for a reason to hold 15 MB more for good.
   setFlagsFromString("--semi-space-growth-factor=1");
   setTimeout(() => setFlagsFromString("--semi-space-growth-factor=2"), LOADING_MS).unref();
 }

@@ -1,6 +1,7 @@
 import { createPrivateKey, createSecretKey, hkdfSync, type KeyObject, randomBytes, randomUUID } from "node:crypto";
 import { chmodSync, existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { type Mac, macWith } from "../audit/mac.ts";
 import { WardroomError } from "../errors.ts";
 import { readMeta, writeMeta } from "../store/meta.ts";
 import type { Store } from "../store/store.ts";
@@ -8,8 +9,8 @@ import type { Store } from "../store/store.ts";
 /** Each use has its own key, derived from one secret that never enters the database. */
 export interface Keys {
   cookie: KeyObject;
-  chain: KeyObject;
-  input: KeyObject;
+  chain: Mac;
+  input: Mac;
   /** For AES-256-GCM: credentials that must be stored. */
   vault: KeyObject;
   /** Ed25519. */
@@ -58,8 +59,8 @@ function deriveKeys(secret: string): Keys {
   const seed = Buffer.concat([ED25519_PREFIX, derive("checkpoint")]);
   return {
     cookie: createSecretKey(derive("cookie")),
-    chain: createSecretKey(derive("audit chain")),
-    input: createSecretKey(derive("audit input")),
+    chain: macWith(derive("audit chain")),
+    input: macWith(derive("audit input")),
     vault: createSecretKey(derive("vault")),
     checkpoint: createPrivateKey({ key: seed, format: "der", type: "pkcs8" }),
     fingerprint: derive("fingerprint").toString("hex").slice(0, 16),

@@ -5,6 +5,7 @@ import type { Core } from "../gate/core.ts";
 import { query } from "../store/query.ts";
 import type { SpendingRow, UsageRow } from "../store/schema/usage.ts";
 import type { Collector, Tx } from "../store/transaction.ts";
+import { Underway } from "../underway.ts";
 import {
   attributionOf,
   dayOf,
@@ -50,7 +51,7 @@ const ofTree = query((db, $: { root: string }) =>
 /** Reserves before a call and settles after it. Commits are serial across servers, so a check holds until its commit. */
 export class Ledger {
   /** The reservations of this server's calls under way. */
-  readonly live = new Set<Hold>();
+  readonly live = new Underway<Hold>();
   readonly #books = new WeakMap<Tx, Map<string, Account>>();
   readonly #notices: Notices;
   readonly #post: Collector<Entry>;

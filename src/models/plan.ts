@@ -90,7 +90,10 @@ export async function planOf(ask: Ask, target: Target, inJob: boolean, now: numb
   const hourly = rates && spoken === "messages" && json.includes('"1h"') ? rates.cacheWriteHour : 0;
 
   return {
-    ...where,
+    // Not a spread: on Node 20, one that is followed by new keys makes a hidden class on every call.
+    origin: where.origin,
+    path: where.path,
+    headers: where.headers,
     target,
     spoken,
     translation,

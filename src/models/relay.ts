@@ -6,6 +6,7 @@ import { type Caller, ceilingOf } from "../gate/caller.ts";
 import type { Core } from "../gate/core.ts";
 import { mayUseModel } from "../gate/policy.ts";
 import { admits, lowest } from "../gate/provenance.ts";
+import { Underway } from "../underway.ts";
 import { Answer, type Sink } from "./answer.ts";
 import { chargeOf } from "./charge.ts";
 import { ProviderFailure } from "./failures.ts";
@@ -51,7 +52,7 @@ function targetOf(name: string, { models }: Config): Target | undefined {
 export class Relay {
   readonly #upstream: Upstream;
   readonly #google: GoogleTokens;
-  readonly #running = new Set<Promise<unknown>>();
+  readonly #running = new Underway<Promise<unknown>>();
 
   constructor(
     private readonly core: Core,
@@ -95,7 +96,7 @@ export class Relay {
   /** Ends the requests that are under way, and waits until what they cost is on its way to the store. */
   async close(): Promise<void> {
     await this.#upstream.close();
-    await Promise.allSettled(this.#running);
+    await Promise.allSettled(this.#running.all());
   }
 
   async #withRetries<T>(call: ModelCall<T>, target: Target): Promise<T> {
@@ -109,7 +110,7 @@ export class Relay {
         return this.#refuse(call, target.key, error);
       }
       const attempt = this.#attempt(call, plan);
-      this.#running.add(attempt);
+      const forget = this.#running.add(attempt);
       let wait: number;
       try {
         return await attempt;
@@ -120,7 +121,7 @@ export class Relay {
         wait = error.retryAfterMs ?? FIRST_BACKOFF_MS * 2 ** retry * (1 - Math.random() / 2);
         if (wait > LONGEST_WAIT_MS || !call.sink.reset()) throw error;
       } finally {
-        this.#running.delete(attempt);
+        forget();
       }
       await sleep(clock, wait, call.signal);
     }
@@ -142,12 +143,12 @@ export class Relay {
       },
       run: async () => {
         const answer = new Answer(call, plan, call.sink);
-        if (hold) ledger.live.add(hold);
+        const forget = hold && ledger.live.add(hold);
         try {
           await this.#send(call, plan, plan.withCap(hold?.cap ?? 0), answer);
           return call.sink.result(answer.end(clock.now()));
         } finally {
-          if (hold) ledger.live.delete(hold);
+          forget?.();
           charge = chargeOf(plan, answer, hold?.cap ?? 0);
         }
       },

@@ -38,7 +38,7 @@ export async function startUpkeep({ store, clock, config, log }: Core, ledger: L
   }
 
   async function tend(): Promise<void> {
-    const due = [...ledger.live].filter(({ row }) => clock.now() - row.at > leaseMs() / 4);
+    const due = ledger.live.all().filter(({ row }) => clock.now() - row.at > leaseMs() / 4);
     if (due.length === 0 && !(await store.get(lapsed, { now: clock.now() }))) return;
     await store.write(async (tx) => {
       await Promise.all(due.map(({ row }) => tx.run(renew, { id: row.id, heldUntil: tx.now + leaseMs() })));

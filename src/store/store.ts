@@ -15,6 +15,7 @@ interface Pending {
 
 /** Bounds how long one commit holds the write lock. */
 const UNITS_PER_COMMIT = 256;
+const GATHER_TURNS = 8;
 const LATER_MS = 20;
 
 /**
@@ -83,8 +84,11 @@ export class Store extends Reader {
 
   async #flush(): Promise<void> {
     do {
-      // Let every request that has already arrived join this commit.
-      await new Promise(setImmediate);
+      // A sync costs as much as many units, so the commit waits for as long as each turn of the loop brings more.
+      for (let turn = 0, waiting = 0; turn < GATHER_TURNS && this.#queue.length > waiting; turn++) {
+        waiting = this.#queue.length;
+        await new Promise(setImmediate);
+      }
       await this.#commit(this.#queue.splice(0, UNITS_PER_COMMIT));
     } while (this.#queue.length > 0);
     this.#flushing = undefined;

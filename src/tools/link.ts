@@ -3,6 +3,7 @@ import { MINUTE, SECOND, sleep } from "../clock.ts";
 import type { ToolServerConfig } from "../config/tools.ts";
 import type { Call } from "../gate/capability.ts";
 import type { Core } from "../gate/core.ts";
+import { borrowController, returnController } from "../underway.ts";
 import { version } from "../version.ts";
 import { asFault, Fault } from "./fault.ts";
 import type { HttpTransport } from "./http.ts";
@@ -100,7 +101,7 @@ export class Link {
     if (signal?.aborted) throw new Fault("was not called, because the call was cancelled", { unsent: true });
     if (!client || this.#ended.signal.aborted) throw new Fault("has stopped", { unsent: true, kind: "session" });
     const { timeoutSeconds: seconds } = this.server;
-    const stop = new AbortController();
+    const stop = borrowController();
     const cancel = (): void => stop.abort(new Fault("had not answered when the call was cancelled"));
     const late = (): void => stop.abort(new Fault(`did not answer within ${seconds} s (timeoutSeconds)`));
     const due = this.core.clock.now() + seconds * SECOND;
@@ -109,7 +110,9 @@ export class Link {
     signal?.addEventListener("abort", cancel);
     this.#calls++;
     try {
-      if (!mirrored) return await client.request({ method, params }, AS_SENT, options);
+      // The SDK copies this and sets the first two. On Node 20, keys that are new to a copy make a hidden class each time.
+      const message = { jsonrpc: "2.0", id: 0, method, params };
+      if (!mirrored) return await client.request(message, AS_SENT, options);
       return await client.callTool(params as { name: string }, { ...options, toolDefinition: mirrored as Tool });
     } catch (error) {
       if (error instanceof ProtocolError && !(error.data instanceof Fault)) {
@@ -122,6 +125,7 @@ export class Link {
     } finally {
       disarm();
       signal?.removeEventListener("abort", cancel);
+      returnController(stop);
       if (--this.#calls === 0 && this.#ended.signal.aborted) void this.close();
     }
   }

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { finished } from "node:stream";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { type ErrorCode, WardroomError } from "../../errors.ts";
+import { borrowController, returnController } from "../../underway.ts";
 import { bearerOf } from "../authenticate.ts";
 import type { Door } from "../door.ts";
 import { failureOf } from "../failure.ts";
@@ -47,7 +48,7 @@ export const mcpDoor: Door = (app, { core, auth }) => {
       return reply.code(202).send();
     }
 
-    const cancel = new AbortController();
+    const cancel = borrowController();
     const exchange: Exchange = {
       core,
       caller: () => auth.model(bearerOf(headers)),
@@ -63,6 +64,7 @@ export const mcpDoor: Door = (app, { core, auth }) => {
     if (message && isDirect(message, headers)) {
       reply.hijack();
       await answerDirectly(exchange, message, reply.raw).finally(forget);
+      returnController(cancel);
       return;
     }
     finished(reply.raw, forget);

@@ -1,6 +1,7 @@
 import { WardroomError } from "../../errors.ts";
 import type { Caller } from "../../gate/caller.ts";
 import type { Store } from "../../store/store.ts";
+import { Underway } from "../../underway.ts";
 
 export interface OpenRequest {
   caller(): Promise<Caller>;
@@ -11,12 +12,12 @@ export interface OpenRequest {
 
 /** The requests under way. One is cancelled by its own session, or when its token is revoked or its job is stopped. */
 export class Requests {
-  readonly #open = new Set<OpenRequest>();
+  readonly #open = new Underway<OpenRequest>();
   readonly #stops: (() => void)[];
 
   constructor(store: Store) {
     const review = (): void => {
-      for (const { caller, cancel } of this.#open) {
+      for (const { caller, cancel } of this.#open.all()) {
         caller().catch(
           (error) => error instanceof WardroomError && error.code === "UNAUTHENTICATED" && cancel.abort(error),
         );
@@ -27,12 +28,11 @@ export class Requests {
 
   /** Answers the function that forgets it. */
   add(request: OpenRequest): () => void {
-    this.#open.add(request);
-    return () => this.#open.delete(request);
+    return this.#open.add(request);
   }
 
   cancel(session: unknown, id: unknown): void {
-    for (const it of this.#open) if (it.session === session && it.id === id) it.cancel.abort();
+    for (const it of this.#open.all()) if (it.session === session && it.id === id) it.cancel.abort();
   }
 
   close(): void {

@@ -6,6 +6,7 @@ import { asInput } from "../../gate/input.ts";
 import type { Ask } from "../../models/plan.ts";
 import type { Operation } from "../../models/providers.ts";
 import { noSuchModel, targetFor } from "../../models/relay.ts";
+import { borrowController } from "../../underway.ts";
 import { bearerOf } from "../authenticate.ts";
 import type { Door } from "../door.ts";
 import { failureOf } from "../failure.ts";
@@ -113,7 +114,7 @@ const hangUps = new WeakMap<Socket, AbortSignal>();
 function hangUpOf(socket: Socket): AbortSignal {
   const known = hangUps.get(socket);
   if (known) return known;
-  const controller = new AbortController();
+  const controller = borrowController();
   const hangUp = (): void => controller.abort(HUNG_UP);
   if (socket.destroyed) hangUp();
   else socket.once("close", hangUp);

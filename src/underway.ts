@@ -1,0 +1,40 @@
+const MOST_SPARE = 256;
+const spare: AbortController[] = [];
+
+/**
+ * The calls under way. Not a Set: each table that a long-lived Set outgrows keeps its entries until a full
+ * collection, so every request's objects would reach the old heap.
+ */
+export class Underway<Item> {
+  readonly #slots: (Item | undefined)[] = [];
+  readonly #free: number[] = [];
+
+  /** Answers the function that removes it, which must be called once. */
+  add(item: Item): () => void {
+    const slot = this.#free.pop() ?? this.#slots.length;
+    this.#slots[slot] = item;
+    return () => {
+      this.#slots[slot] = undefined;
+      this.#free.push(slot);
+    };
+  }
+
+  all(): Item[] {
+    return this.#slots.filter((item) => item !== undefined);
+  }
+}
+
+/** Making a controller costs a tenth of a whole tool call, so one that was never aborted serves again. */
+export function borrowController(): AbortController {
+  const controller = spare.pop();
+  if (controller) return controller;
+  const fresh = new AbortController();
+  // With one listener that stays, the signal's own table of listeners never changes.
+  fresh.signal.addEventListener("abort", () => {});
+  return fresh;
+}
+
+/** Only once nothing listens to its signal, or will look at it. */
+export function returnController(controller: AbortController): void {
+  if (!controller.signal.aborted && spare.length < MOST_SPARE) spare.push(controller);
+}
