@@ -6,6 +6,7 @@ import { costOf } from "./prices.ts";
 /** What a request under this output cap (0 is none) has cost. Nothing when the provider cannot charge for it. */
 export function chargeOf(plan: Plan, answer: Answer, cap: number): Charge | undefined {
   if (!answer.billable) return undefined;
+  if (plan.target.model.provider === "scripted") return { input: 0, output: 0, cost: 0, estimated: false };
   const { demand, pricing } = plan;
   const { meter } = answer;
   const reported = meter.reported();
@@ -22,5 +23,5 @@ export function chargeOf(plan: Plan, answer: Answer, cap: number): Charge | unde
   if (reported) return priced({ ...reported.tokens, output: Math.max(output, reported.tokens.output) }, true);
   const { input, rates } = demand;
   const cost = rates ? Math.ceil(input * rates.input + output * rates.output) : null;
-  return { input, output, cost, estimated: input > 0 };
+  return { input, output, cost, estimated: true };
 }

@@ -17,6 +17,8 @@ export function openSqlite(folder: string): Driver {
     const db = new Database(file);
     db.pragma("journal_mode = WAL");
     db.pragma("synchronous = FULL");
+    // The operating system caches the file too.
+    db.pragma("cache_size = -4000");
     db.pragma("temp_store = MEMORY");
     db.pragma("secure_delete = FAST");
     db.pragma("journal_size_limit = 16777216");

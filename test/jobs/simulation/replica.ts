@@ -1,5 +1,5 @@
-import { createSecretKey } from "node:crypto";
 import { createAudit } from "../../../src/audit/audit.ts";
+import { macWith } from "../../../src/audit/mac.ts";
 import { WardroomError } from "../../../src/errors.ts";
 import { Catalog } from "../../../src/gate/catalog.ts";
 import { Gate } from "../../../src/gate/gate.ts";
@@ -11,8 +11,8 @@ import { sqliteDriver } from "../../../src/store/sqlite.ts";
 import { Store } from "../../../src/store/store.ts";
 import { runnersOn, toolsOn } from "./agents.ts";
 
-const key = createSecretKey(Buffer.alloc(32));
-const keys = { chain: key, input: key, cookie: key };
+const mac = macWith(Buffer.alloc(32));
+const keys = { chain: mac, input: mac };
 
 /**
  * One server: the product's own store, gate, ledger and worker, on the world's database and time.

@@ -14,8 +14,8 @@ export async function simulate(seed, steps) {
   const play = async (action) => {
     action();
     for (const replica of world.replicas) replica.fireTimers();
-    // Each turn of the event loop lets each replica commit once, so faults fall between any two commits.
-    for (let turns = Math.floor(random() * 3); turns >= 0; turns--) await new Promise(setImmediate);
+    // A commit takes two turns of the event loop or more, so faults fall between any two commits.
+    for (let turns = Math.floor(random() * 7); turns >= 0; turns--) await new Promise(setImmediate);
     if (world.failure) throw new Error(`${world.failure} (seed ${seed}, step ${step})`);
   };
   for (; step < steps; step++) await play(weighted[Math.floor(random() * weighted.length)]);
