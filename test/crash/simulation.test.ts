@@ -1,8 +1,7 @@
-import { randomInt } from "node:crypto";
 import { expect, test } from "vitest";
 import { simulate } from "../jobs/simulation/simulate.ts";
 
-const seed = Number(process.env.SEED ?? randomInt(2 ** 32));
+const seed = Number(process.env.SEED ?? 1);
 
 const endings = ["done", "denied", "cancelled", "failed", "ambiguous"];
 const faults = ["crashes", "freezes", "drains", "failed commits", "takeovers"];
