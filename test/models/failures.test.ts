@@ -88,7 +88,7 @@ test("M2: a stream that is cut after 30 of 50 tokens ends in each protocol's err
     model: { retries: 2 },
     handle(_, response, count) {
       emit(response, ...Array.from({ length: 30 }, () => chunk({ content: "a" })), ...(count === 1 ? ["[DONE]"] : []));
-      if (count === 3) response.socket.end();
+      if (count === 3) response.write(":\n\n", () => response.socket.end());
       else response.end();
     },
   });
