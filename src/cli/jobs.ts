@@ -1,7 +1,7 @@
-import { createInterface } from "node:readline/promises";
 import { WardroomError } from "../errors.ts";
 import type { Receipt } from "../jobs/receipt.ts";
 import type { JobView } from "../jobs/status.ts";
+import { askAtTerminal } from "./ask.ts";
 import { type Commands, command, type Place, print, printTable, tell } from "./command.ts";
 import { callAsOperator } from "./operator.ts";
 
@@ -42,12 +42,7 @@ export const jobCommands: Commands = (program, host) => {
 
 async function confirmed(status: string): Promise<true> {
   tell(status);
-  if (process.stdin.isTTY) {
-    const terminal = createInterface({ input: process.stdin, output: process.stderr });
-    const answer = await terminal.question("Retry it? [y/N] ");
-    terminal.close();
-    if (/^y(es)?$/i.test(answer.trim())) return true;
-  }
+  if (/^y(es)?$/i.test((await askAtTerminal("Retry it? [y/N] ")) ?? "")) return true;
   throw new WardroomError(
     "CONFLICT",
     "Nothing was retried. Once you have checked that repeating it is safe, add --yes.",

@@ -1,4 +1,6 @@
-import type { FastifyInstance } from "fastify";
+import type { IncomingHttpHeaders } from "node:http";
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { Caller } from "../gate/caller.ts";
 import type { Core } from "../gate/core.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import type { Models } from "../models/models.ts";
@@ -20,3 +22,23 @@ export interface DoorParts {
  * in which it may replace the body parser and the error handler. Host and Origin are checked before it.
  */
 export type Door = (app: FastifyInstance, parts: DoorParts) => void | Promise<void>;
+
+/** The last keeps a proxy from holding events back. */
+export const STREAM_HEADERS = {
+  "content-type": "text/event-stream",
+  "cache-control": "no-store",
+  "x-accel-buffering": "no",
+};
+
+/**
+ * Finds the caller of each request in this scope before its body is read, so that a stranger cannot make the server
+ * hold one. Answers the function that gives a request's caller.
+ */
+export function requireCaller(
+  app: FastifyInstance,
+  find: (headers: IncomingHttpHeaders) => Promise<Caller>,
+): (request: FastifyRequest) => Caller {
+  app.decorateRequest("caller", null);
+  app.addHook("onRequest", async (request) => request.setDecorator("caller", await find(request.headers)));
+  return (request) => request.getDecorator<Caller>("caller");
+}

@@ -4,7 +4,7 @@ import { ceilingOf } from "../gate/caller.ts";
 import { EventId } from "../rooms/events.ts";
 import type { Access } from "../rooms/feed.ts";
 import { roomFor, roomsOf } from "../rooms/rooms.ts";
-import type { Door } from "./door.ts";
+import { type Door, STREAM_HEADERS } from "./door.ts";
 
 const Query = z.object({
   room: z.string().max(100).optional(),
@@ -42,11 +42,7 @@ export const eventsDoor: Door = (app, { core: { store, config, gate }, auth, fee
     };
     await feed.subscribe({ stream: reply.raw, live: live === "1", access }, after, () => {
       reply.hijack();
-      reply.raw.writeHead(200, {
-        "content-type": "text/event-stream",
-        "cache-control": "no-store",
-        "x-accel-buffering": "no",
-      });
+      reply.raw.writeHead(200, STREAM_HEADERS);
     });
   });
 };

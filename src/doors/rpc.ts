@@ -1,14 +1,9 @@
-import type { FastifyRequest } from "fastify";
 import { isoTime } from "../clock.ts";
-import type { Caller } from "../gate/caller.ts";
-import type { Door } from "./door.ts";
+import { type Door, requireCaller } from "./door.ts";
 import { openApiOf } from "./openapi.ts";
 
 export const rpcDoor: Door = (app, { core: { gate, publicUrl }, auth }) => {
-  // Before the body is read, so that a stranger cannot make us buffer one.
-  app.decorateRequest("caller", null);
-  app.addHook("onRequest", async (request) => request.setDecorator("caller", await auth.caller(request.headers)));
-  const callerOf = (request: FastifyRequest): Caller => request.getDecorator<Caller>("caller");
+  const callerOf = requireCaller(app, (headers) => auth.caller(headers));
 
   app.get("/rpc", async (request) => {
     const { entries, outages } = await gate.view(callerOf(request));

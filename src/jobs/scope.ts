@@ -89,7 +89,7 @@ export class Scope implements JobScope {
     const job = await this.#stored(tx, read);
     if (!job) return;
     if (error instanceof NeedsPerson && step.keep) return dropStep(tx, job.id, step.key);
-    const stored = error ? { error: { code: error.code, message: error.message }, read } : { result, read };
+    const stored = error ? { error: { code: error.code, message: error.message } } : { result };
     const kept = step.keep && !isFinal(job.state) ? stored : undefined;
     if (!(await endStep(tx, job.id, step.key, outcome, kept)) && job.steps < core.config.current.limits.stepsPerJob) {
       // Refused before it began. It is a step all the same, and nothing was sent.

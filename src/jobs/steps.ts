@@ -1,6 +1,5 @@
 import type { ErrorCode } from "../errors.ts";
 import type { StepInfo } from "../gate/caller.ts";
-import type { Provenance } from "../gate/provenance.ts";
 import { columns, query } from "../store/query.ts";
 import type { StepRow } from "../store/schema/jobs.ts";
 import type { Reader, Tx } from "../store/transaction.ts";
@@ -8,8 +7,6 @@ import type { Reader, Tx } from "../store/transaction.ts";
 export interface StoredResult {
   result?: unknown;
   error?: { code: ErrorCode; message: string };
-  /** Whose words the result holds. */
-  read: Provenance;
 }
 
 const start = query((db, $: StepRow) =>

@@ -34,14 +34,9 @@ export function welcome(core: Core): Promise<string | undefined> {
 }
 
 async function openFirstRoom(tx: Tx, owner: string, agents: string[]): Promise<void> {
-  if (
-    !(await createRoom(
-      tx,
-      { name: ROOM, owner, agent: null, serial: 0, ceiling: "internal", provenance: JSON.stringify(NO_PROVENANCE) },
-      agents,
-    ))
-  )
-    return;
+  const provenance = JSON.stringify(NO_PROVENANCE);
+  const room = { name: ROOM, owner, agent: null, serial: 0, ceiling: "internal", provenance } as const;
+  if (!(await createRoom(tx, room, agents))) return;
   const tries = Object.entries(examples).flatMap(([agent, example]) => (agents.includes(agent) ? [example] : []));
   const text = `Welcome. Mention an agent to give it a job${tries.length > 0 ? `: try ${tries.join(" or ")}` : ""}.`;
   await postNotice(tx, { room: ROOM, text, detail: { kind: "room" } });

@@ -1,9 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { parse as parseEnv } from "dotenv";
 import { z } from "zod";
-import { envFileBeside, readText } from "../config/load.ts";
+import { readEnvFile, readText } from "../config/load.ts";
 import type { ToolServerConfig } from "../config/tools.ts";
 import { WardroomError } from "../errors.ts";
 import type { Core } from "../gate/core.ts";
@@ -57,7 +56,7 @@ export function sortedJson(value: unknown): string {
 export function launchOf({ config, env }: Core, { command }: ToolServerConfig): string[] | undefined {
   if (!command) return undefined;
   const { file } = config.current;
-  const values = { ...parseEnv(readText(envFileBeside(file))), ...env };
+  const values = { ...readEnvFile(file), ...env };
   const variables = [...readText(file).matchAll(/\$\{(\w+)\}/g)]
     .map(([written, name = ""]) => ({ written, value: values[name] ?? "" }))
     .filter(({ value }) => value.length >= SHORTEST_VARIABLE)

@@ -1,5 +1,6 @@
 import type { ServerResponse } from "node:http";
 import { type Clock, every, SECOND } from "../../clock.ts";
+import { STREAM_HEADERS } from "../door.ts";
 
 /** Proxies and HTTP clients give up on a response that stays silent. */
 const KEEP_ALIVE_MS = 15 * SECOND;
@@ -10,11 +11,7 @@ const BACKLOG_BYTES = 2 ** 20;
 /** Makes the response a stream of server-sent events, unless it is one already. */
 export function streamOf(response: ServerResponse): ServerResponse {
   if (response.headersSent) return response;
-  return response.writeHead(200, {
-    "content-type": "text/event-stream",
-    "cache-control": "no-store",
-    "x-accel-buffering": "no",
-  });
+  return response.writeHead(200, STREAM_HEADERS);
 }
 
 export function eventOf(json: string): string {

@@ -1,14 +1,13 @@
 import type { Socket } from "node:net";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { asWardroomError, WardroomError } from "../../errors.ts";
-import type { Caller } from "../../gate/caller.ts";
 import { asInput } from "../../gate/input.ts";
 import type { Ask } from "../../models/plan.ts";
 import type { Operation } from "../../models/providers.ts";
 import { noSuchModel, targetFor } from "../../models/relay.ts";
 import { borrowController } from "../../underway.ts";
 import { bearerOf } from "../authenticate.ts";
-import type { Door } from "../door.ts";
+import { type Door, requireCaller } from "../door.ts";
 import { failureOf } from "../failure.ts";
 import { errorBody, errorEvents, isFinal } from "./errors.ts";
 import { eventText, responseSink } from "./stream.ts";
@@ -24,17 +23,12 @@ const routes: Record<string, Operation> = {
 };
 
 export const modelDoor: Door = (app, { core: { config, log }, auth, models }) => {
-  const callerOf = (request: FastifyRequest): Caller => request.getDecorator<Caller>("caller");
+  const callerOf = requireCaller(app, (headers) =>
+    auth.model(bearerOf(headers) ?? (headers["x-api-key"] as string | undefined)),
+  );
   const report = (error: WardroomError): void => {
     if (error.cause) log[error.code === "INTERNAL" ? "error" : "warn"]({ err: error.cause }, error.message);
   };
-
-  // Before the body is read, so that a stranger cannot make the server hold one.
-  app.decorateRequest("caller", null);
-  app.addHook("onRequest", async (request) => {
-    const { headers } = request;
-    request.setDecorator("caller", await auth.model(bearerOf(headers) ?? (headers["x-api-key"] as string | undefined)));
-  });
 
   app.setErrorHandler((thrown, request, reply) => {
     const error = failureOf(thrown, reply, log);

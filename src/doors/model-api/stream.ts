@@ -1,8 +1,7 @@
 import type { ServerResponse } from "node:http";
 import type { Sink } from "../../models/answer.ts";
 import type { WireEvent } from "../../models/wire/translation.ts";
-
-const HEADERS = { "content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no" };
+import { STREAM_HEADERS } from "../door.ts";
 
 /** The status goes out with the first event. Until then, the call can be tried again or refused as a whole. */
 export function responseSink(response: ServerResponse): Sink<Buffer | string | undefined> {
@@ -10,7 +9,7 @@ export function responseSink(response: ServerResponse): Sink<Buffer | string | u
     write(events, resume) {
       if (!response.headersSent) {
         if (events.length === 0) return true;
-        response.writeHead(200, HEADERS);
+        response.writeHead(200, STREAM_HEADERS);
       }
       // A comment keeps proxies from closing a stream in which the provider sends nothing else.
       if (response.write(events.length > 0 ? eventText(events) : ":\n\n")) return true;
