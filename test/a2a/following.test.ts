@@ -181,7 +181,8 @@ test("a question that lost its message is not a new one, and one that outlasts i
   };
   const agent = await startA2aAgent(undefined, { before });
   const { server, ada, ask, said } = await roomWith(agent.config);
-  await ada.jobIn(await ask(), "waiting");
+  const job = await ask();
+  await ada.jobIn(job, "waiting");
   await ada.call("rooms_say", { room: "plans", text: "Atlantis" });
   await eventually(() => expect(agent.gets.length).toBeGreaterThan(2));
   expect(await said("question")).toEqual(["Which city?"]);
@@ -189,7 +190,10 @@ test("a question that lost its message is not a new one, and one that outlasts i
   status = asking;
   const reads = agent.gets.length;
   await eventually(() => expect(agent.gets.length).toBeGreaterThan(reads + 1));
-  server.clock.advance(2 * MINUTE);
+  // In two jumps: one of two minutes would time out a read that is under way.
+  server.clock.advance(MINUTE);
+  await ada.jobIn(job, "waiting");
+  server.clock.advance(MINUTE);
   await eventually(async () => expect(await said("question")).toEqual(["Which city?", "Which city?"]));
 });
 
