@@ -1,4 +1,5 @@
 import type { AgentFunction } from "./executors/function/job.ts";
+import type { Briefer } from "./executors/model/briefings.ts";
 import type { Routes } from "./http/door.ts";
 import type { Checkpoints } from "./kernel/audit/checkpoints.ts";
 import type { Channel } from "./kernel/channels/channel.ts";
@@ -28,6 +29,8 @@ export interface Kernel {
   functions: Record<string, AgentFunction>;
   /** The `afterRestore` steps of all features. */
   restoreSteps: RestoreStep[];
+  /** The `brief` functions of all features. */
+  briefers: Briefer[];
   /** Whether this process has opened its port. */
   isListening(): boolean;
   /** Returns the service of another feature. While features are being created, only earlier ones exist. */
@@ -54,6 +57,8 @@ export interface Feature<Own extends Service = Service> {
   executor?(kernel: Omit<Kernel, "jobs">): Executor;
   /** For the one feature that puts `sources` in a provenance: applies their current terms to text that leaves a job. */
   recheckSources?: RecheckSources;
+  /** Adds to what a model is told at the start of a job. */
+  brief?: Briefer;
   /** Makes its capabilities and its background work. */
   create?(kernel: Kernel): Own | Promise<Own>;
   /** Loads its HTTP routes. Only a server calls this, so a command does not pay for importing them. */

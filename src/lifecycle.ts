@@ -105,6 +105,7 @@ async function assemble(app: App, options: OpenOptions, closers: (() => unknown)
     feed,
     checkpoints,
     restoreSteps,
+    briefers: app.features.flatMap((feature) => feature.brief ?? []),
     stage: options.stage,
     functions: agents,
     isListening: () => listening,

@@ -9,11 +9,11 @@ import { modelRunner } from "./runner.ts";
 /** Agents whose loop Wardroom runs on a language model. */
 export const modelAgentsFeature = defineFeature({
   config: modelAgentConfig,
-  executor: ({ core, use }) => ({
+  executor: ({ core, use, briefers }) => ({
     mode: "push",
     kind: modelKind,
     resumable: true,
-    ...lazyRunner(async () => modelRunner(core, use(modelsFeature))),
+    ...lazyRunner(async () => modelRunner(core, use(modelsFeature), briefers)),
   }),
   create: ({ core }) => ({ capabilities: [roomsOpenCapability(core), attachmentsWriteCapability(core)] }),
 });

@@ -2,15 +2,18 @@ import type { Models } from "../../features/models/models.ts";
 import { taskTokenCap } from "../../kernel/budgets/budgets.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { grantableBy } from "../../kernel/gate/grants.ts";
+import { mergeProvenance } from "../../kernel/gate/provenance.ts";
 import { timeZoneOf } from "../../kernel/identity/time-zones.ts";
 import type { JobRun } from "../../kernel/jobs/executor.ts";
 import { provenanceIn } from "../../kernel/rooms/events.ts";
 import { provenanceOfMessages } from "../../kernel/rooms/reading.ts";
 import { summariesOf, summaryMarker } from "../../kernel/rooms/summaries.ts";
 import { requestFiles } from "./attachments.ts";
+import { type Briefer, gatherBriefings } from "./briefings.ts";
 import { summaryIn } from "./compaction.ts";
 import { ContextWindow } from "./context-window.ts";
 import { conversationKey, provenanceOfConversation, readConversation } from "./conversation.ts";
+import { safeToRead } from "./safe-voices.ts";
 import { readRoomMembers, systemPrompt } from "./system-prompt.ts";
 import { dropUnaffordable, isAffordable } from "./token-budget.ts";
 import { Toolbox } from "./toolbox.ts";
@@ -32,6 +35,7 @@ export interface PreparedRun {
 export async function prepareRun(
   core: Core,
   models: Pick<Models, "contextOf">,
+  briefers: Briefer[],
   run: JobRun,
   startedAt: number,
 ): Promise<PreparedRun> {
@@ -57,10 +61,6 @@ export async function prepareRun(
     isAffordable: isAffordable(run, view, maxTokens),
   });
   toolbox.update(view);
-  const currentHead = (): PromptHead => ({
-    system: systemPrompt(core, run, roomMembers, view),
-    tools: toolbox.tools(),
-  });
 
   const readContext = {
     view,
@@ -69,12 +69,28 @@ export async function prepareRun(
     startedAt,
     recentCharacters: window.budget / 8,
   };
+  const conversation = await readConversation(core, run, readContext);
+  const briefed = await gatherBriefings(core, briefers, {
+    run,
+    view,
+    bytes: Math.min(window.budget, maxTokens ?? Number.POSITIVE_INFINITY) / 8,
+    safeToRead(voices) {
+      // A task with a token cap may yet lose some of its conversation, so that does not count as read.
+      const shown = provenanceOfConversation(maxTokens ? { summary: undefined, entries: [] } : conversation);
+      return safeToRead(core, run, readContext, mergeProvenance(caller.job.provenance, shown), voices);
+    },
+  });
+  const currentHead = (): PromptHead => ({
+    system: systemPrompt(core, run, roomMembers, view, briefed.instructions),
+    ...(briefed.material.length > 0 && { material: briefed.material }),
+    tools: toolbox.tools(),
+  });
   const timeZone = timeZoneOf(caller.job.asker, config.current);
   const transcript = new Transcript(
     { agent: job.agent, asker: job.asker, timeZone },
     (step) => summaryIn(run, step),
     { row: message, stub: false, files, position: message.id, notes: [] },
-    await readConversation(core, run, readContext),
+    conversation,
     currentHead(),
     initialLayout(window.budget),
   );

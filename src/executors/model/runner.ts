@@ -3,6 +3,7 @@ import { WardroomError } from "../../kernel/errors.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import type { JobRun, JobRunner, RunResult } from "../../kernel/jobs/executor.ts";
 import { newMessages, reportUnreadable } from "./attachments.ts";
+import type { Briefer } from "./briefings.ts";
 import { runCalls } from "./calls.ts";
 import { LoopDetector } from "./loop-detector.ts";
 import { prepareRun } from "./prepare.ts";
@@ -17,11 +18,12 @@ const GO_ON =
 const NOT_POSTED = "The asker wrote again before that answer was posted. Give your whole answer in the light of this.";
 
 /** The model loop. Every run replays the job's stored turns and results, and does only what has none yet. */
-export function modelRunner(core: Core, models: Pick<Models, "chat" | "contextOf">): JobRunner {
+export function modelRunner(core: Core, models: Pick<Models, "chat" | "contextOf">, briefers: Briefer[]): JobRunner {
   async function runLoop(run: JobRun): Promise<RunResult> {
     const { job, caller } = run;
     const stored = storedTurns(run);
-    const prepared = await prepareRun(core, models, run, stored[0]?.setup?.startedAt ?? job.startedAt ?? job.movedAt);
+    const startedAt = stored[0]?.setup?.startedAt ?? job.startedAt ?? job.movedAt;
+    const prepared = await prepareRun(core, models, briefers, run, startedAt);
     const { transcript, toolbox } = prepared;
     await reportUnreadable(core, run, newMessages(run, transcript.conversation.entries, transcript.request));
     const turns = new ModelTurns(core, models, run, prepared);

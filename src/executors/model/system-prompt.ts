@@ -74,6 +74,7 @@ export function systemPrompt(
   run: JobRun,
   roomMembers: RoomMembers,
   { entries, outages }: CatalogView,
+  briefings: string[],
 ): string {
   const { job, agent, message, caller } = run;
   const { people, hasOthers, otherAgents } = roomMembers;
@@ -92,6 +93,7 @@ export function systemPrompt(
     otherAgents.length > 0 && `Other agents in this room: ${JSON.stringify(Object.fromEntries(purposes))} ${HAND_WORK}`,
     entries.some(({ capability }) => capability.access !== "members") && TAKE_NOTES,
     entries.some(({ capability }) => capability.name === "knowledge_search") && CITE,
+    ...briefings,
     ...outages.map(({ server, reason }) => `The ${server} tools are unavailable. ${reason}`),
   ];
   return paragraphs.filter(Boolean).join("\n\n");

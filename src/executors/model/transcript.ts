@@ -8,6 +8,8 @@ import { firstBytes, firstThatFits, sizeOf } from "./sizes.ts";
 /** The start of every request of a job. It stays the same, because a change invalidates the provider's whole cache. */
 export interface PromptHead {
   system: string;
+  /** What features show before the conversation, such as an agent's notes. */
+  material?: string[] | undefined;
   tools: ChatTool[];
 }
 
@@ -126,7 +128,7 @@ export class Transcript {
       ...rounds.flat(),
     ];
     return {
-      messages: [{ role: "system", content: this.head.system }, ...messages],
+      messages: [{ role: "system", content: this.head.system }, ...(this.head.material ?? []).map(user), ...messages],
       openers: renderer.openers,
       requestLacks,
       sizes: {

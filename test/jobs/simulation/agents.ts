@@ -36,7 +36,7 @@ export function executorsOn(replica) {
     contextOf: async () => ({ contextTokens: 1e6, outputTokens: 16_384 }),
   };
   return [
-    { ...counted(modelRunner(replica.core, models)), kind: modelKind, resumable: true },
+    { ...counted(modelRunner(replica.core, models, [])), kind: modelKind, resumable: true },
     { ...counted(remoteOn(replica)), kind: remoteKind },
   ];
 }
