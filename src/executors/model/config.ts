@@ -4,6 +4,7 @@ import type { AgentKind } from "../../kernel/config/agents.ts";
 import { matches } from "../../kernel/config/fields.ts";
 import type { ConfigSection } from "../../kernel/config/format.ts";
 import { suggest } from "../../kernel/config/suggest.ts";
+import { Period } from "../../kernel/rooms/periods.ts";
 
 const agentKeys = {
   model: z.string().optional().describe("Makes this a model agent: Wardroom runs its loop on this model."),
@@ -21,6 +22,9 @@ const agentKeys = {
     .max(10_000_000)
     .optional()
     .describe("The most tokens of one turn of its model, reasoning included."),
+  keepTranscripts: Period.optional().describe(
+    "How long to keep what its model was sent and said in each job, such as 7d. Default: no transcripts are kept.",
+  ),
 };
 
 export const modelKind: AgentKind = {

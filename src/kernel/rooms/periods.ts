@@ -1,6 +1,11 @@
+import { z } from "zod";
 import { DAY, HOUR, MINUTE, SECOND } from "../clock.ts";
 
 const units = { d: DAY, h: HOUR, m: MINUTE, s: SECOND };
+
+export const Period = z
+  .string("must be a number and a unit (s, m, h or d), such as 30d")
+  .regex(/^[1-9]\d{0,5}[smhd]$/, "must be a number and a unit (s, m, h or d), such as 30d");
 
 /** Returns the milliseconds in a period such as `30d`. */
 export function parsePeriod(period: string): number {

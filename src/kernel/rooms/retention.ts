@@ -5,16 +5,14 @@ import type { Core } from "../gate/core.ts";
 import { retentionChanged } from "../store/removals.ts";
 import type { RoomRow } from "../store/schema/rooms.ts";
 import { postNotice } from "./events.ts";
-import { formatPeriod, parsePeriod } from "./periods.ts";
+import { formatPeriod, Period, parsePeriod } from "./periods.ts";
 import { RoomRetention } from "./results.ts";
 import { changeRoom, RoomName, requireRoom } from "./rooms.ts";
 
 export const retentionFields = {
-  retention: z
-    .string()
-    .regex(/^[1-9]\d{0,5}[smhd]$/, "must be a number and a unit (s, m, h or d), such as 30d")
-    .optional()
-    .describe("Delete each message and blackboard value once it is this old, such as 12h or 30d. Default: keep them."),
+  retention: Period.optional().describe(
+    "Delete each message and blackboard value once it is this old, such as 12h or 30d. Default: keep them.",
+  ),
   evidence: z
     .enum(["keep", "none"])
     .optional()
