@@ -3,6 +3,14 @@ import { type Commands, type CommonOptions, collect, command, numeric } from "./
 import { callAsOperator } from "./operator.ts";
 import { print, printTable, tell } from "./terminal.ts";
 
+interface NewPersonOptions extends CommonOptions {
+  admin?: true;
+  email?: string;
+  displayName?: string;
+  group?: string[];
+  room?: string[];
+}
+
 export const accountCommands: Commands = (program) => {
   async function printLink(place: CommonOptions, capability: string, input: object): Promise<void> {
     const { name, link } = await callAsOperator<{ name: string; link: string }>(place, capability, input);
@@ -15,10 +23,13 @@ export const accountCommands: Commands = (program) => {
   const user = program.command("user").description("manage people");
   command(user, "add <name>", "add a person, and print their one-time login link")
     .option("--admin", "make them an admin")
+    .option("--email <address>", "their email address, which nobody else can have")
+    .option("--display-name <text>", "the name that the web app shows, such as their full name")
     .option("--group <group>", "put them in a group; may be repeated", collect)
     .option("--room <room>", "add them to a room; may be repeated", collect)
-    .action(async (name: string, options: CommonOptions & { admin?: true; group?: string[]; room?: string[] }) => {
-      await printLink(options, "users_add", { name, admin: options.admin, groups: options.group });
+    .action(async (name: string, options: NewPersonOptions) => {
+      const { admin, email, displayName, group: groups } = options;
+      await printLink(options, "users_add", { name, admin, email, displayName, groups });
       for (const room of options.room ?? []) {
         await callAsOperator(options, "rooms_invite", { room, member: name }).catch((error) => {
           const next = `wardroom call rooms_invite '${JSON.stringify({ room, member: name })}'`;
@@ -29,9 +40,16 @@ export const accountCommands: Commands = (program) => {
         });
       }
     });
-  command(user, "link <name>", "print a new one-time login link").action((name: string, place: CommonOptions) =>
-    printLink(place, "users_link", { name }),
+  command(user, "link <name>", "print a new one-time login link, and end their earlier ones").action(
+    (name: string, place: CommonOptions) => printLink(place, "users_link", { name }),
   );
+  command(user, "email <name> [address]", "set a person's email address")
+    .option("--remove", "remove it instead")
+    .action(async (name: string, email: string | undefined, options: CommonOptions & { remove?: true }) => {
+      if (!email === !options.remove) throw new WardroomError("INVALID_INPUT", "Give either an address or --remove.");
+      await callAsOperator(options, "users_update", { name, email: email ?? null });
+      print(email ? `${name}'s address is ${email}.` : `${name} has no address.`);
+    });
   command(user, "disable <name>", "end a person's tokens, sessions and jobs").action(
     async (name: string, place: CommonOptions) => {
       await callAsOperator(place, "users_disable", { name });

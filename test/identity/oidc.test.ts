@@ -410,20 +410,20 @@ test("a refresh token is asked for by default, and a provider that refuses it st
 }, async () => {
   const { server, provider, configure } = await startWithProvider({ s1: { preferred_username: "ada" } });
   const scopeOf = (address) => new URL(address).searchParams.get("scope");
-  expect(scopeOf((await toCallback(server, "s1")).asked)).toBe("openid profile offline_access");
+  expect(scopeOf((await toCallback(server, "s1")).asked)).toBe("openid profile email offline_access");
 
   provider.refusesOffline = true;
   const visitor = visitorOf(server);
   const { next: refusal } = await visitor.send((await visitor.send("/sign-in/oidc?next=%23/account")).next);
   const { next: again } = await visitor.send(refusal);
-  expect(scopeOf(again)).toBe("openid profile");
+  expect(scopeOf(again)).toBe("openid profile email");
   const { next: resume } = await visitor.send(`${(await visitor.send(again)).next}?account=s1`);
   expect((await visitor.send((await visitor.send(resume)).next)).next).toBe(`${server.url}/#/account`);
   expect(await outcomeOf(visitor)).toMatchObject({ name: "ada" });
   expect(server.log).toContain("refused the scope offline_access");
 
   await configure({ offlineAccess: false });
-  expect(scopeOf((await toCallback(server, "s1")).asked)).toBe("openid profile");
+  expect(scopeOf((await toCallback(server, "s1")).asked)).toBe("openid profile email");
 });
 
 test("a sign-on is repeated once when the token endpoint refuses offline access, as Keycloak's does", async () => {
@@ -431,7 +431,7 @@ test("a sign-on is repeated once when the token endpoint refuses offline access,
   provider.tamper = () => ({ error: "not_allowed", error_description: "Offline tokens not allowed" });
   const { visitor, callback } = await toCallback(server, "s1");
   const again = new URL((await visitor.send(callback)).next);
-  expect(again.searchParams.get("scope")).toBe("openid profile");
+  expect(again.searchParams.get("scope")).toBe("openid profile email");
   expect((await visitor.send((await visitor.send(again)).next)).next).toBe(`${server.url}/`);
   expect(await outcomeOf(visitor)).toMatch(/not accepted/);
 });
@@ -452,4 +452,25 @@ test("removing the provider gives no access back to someone who had lost it, and
   server.clock.advance(30 * 24 * 3600_000);
   expect((await ada.attempt("users_me")).status).toBe(401);
   await bob.call("users_me");
+});
+
+test("the provider sets an address only if it is verified and free, and a display name only if there is none", {
+  tags: ["I6"],
+}, async () => {
+  const accounts = {
+    s1: { preferred_username: "ada", name: "Ada L", email: "Ada@example.org", email_verified: false },
+  };
+  const { server } = await startWithProvider(accounts);
+  await server.person("bob", { email: "bob@example.org" });
+  async function profileAfter(claims) {
+    Object.assign(accounts.s1, claims);
+    expect(await signOn(server, "s1")).toMatchObject({ name: "ada" });
+    const { displayName, email } = (await server.operator.call("users_list")).users[0];
+    return [displayName, email];
+  }
+  expect(await profileAfter({})).toEqual(["Ada L", undefined]);
+  expect(await profileAfter({ email_verified: true, name: "A. L." })).toEqual(["Ada L", "ada@example.org"]);
+  expect(await profileAfter({ email: "BOB@example.org" })).toEqual(["Ada L", "ada@example.org"]);
+  expect(server.log).toContain("an email address that bob has");
+  expect(await profileAfter({ email: "al@example.org" })).toEqual(["Ada L", "al@example.org"]);
 });

@@ -40,7 +40,7 @@ export async function startWithProvider(accounts, oidc = {}, settings = {}) {
     jwks: { keys: [await key] },
     cookies: { keys: ["a key for tests"] },
     pkce: { required: () => true },
-    claims: { profile: ["preferred_username", "groups", "email", "email_verified"] },
+    claims: { profile: ["preferred_username", "name", "groups"], email: ["email", "email_verified"] },
     ttl: { Interaction: 600, RefreshToken: 600, Session: 600, Grant: 600, AccessToken: 600, IdToken: 600 },
     issueRefreshToken: () => provider.refreshes,
     rotateRefreshToken: true,
@@ -66,7 +66,7 @@ export async function startWithProvider(accounts, oidc = {}, settings = {}) {
     if (!accountId) return response.writeHead(200, { "content-type": "text/html" }).end(FORM);
     if (!accounts[accountId]) return real.interactionFinished(request, response, { error: "access_denied" });
     const grant = new real.Grant({ accountId, clientId: "wardroom" });
-    grant.addOIDCScope("openid profile");
+    grant.addOIDCScope("openid profile email");
     await real.interactionFinished(request, response, {
       login: { accountId },
       consent: { grantId: await grant.save() },

@@ -13,7 +13,10 @@ const Oidc = z
     clientSecret: Secret.optional().describe("Leave it out for a public client."),
     clientAuth: z.enum(["post", "basic"]).default("post").describe("How the secret is sent to the provider."),
     allowHttp: AllowHttp,
-    scopes: z.array(Name).default(["profile"]).describe("The scopes to ask for, beside openid and offline_access."),
+    scopes: z
+      .array(Name)
+      .default(["profile", "email"])
+      .describe("The scopes to ask for, beside openid and offline_access."),
     offlineAccess: z
       .boolean()
       .default(true)

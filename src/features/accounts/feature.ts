@@ -1,4 +1,6 @@
 import { defineFeature } from "../../feature.ts";
+import { emailRemoved, setEmail } from "../../kernel/identity/email-addresses.ts";
+import { principalRow } from "../../kernel/identity/principals.ts";
 import { deleteExpiredTokens } from "../../kernel/identity/tokens.ts";
 import { emptyTable, repeatRemoval, runStatement } from "../../kernel/store/restore-steps.ts";
 import { auditCapabilities } from "./audit.ts";
@@ -12,18 +14,23 @@ import { editCapability, reloadCapability } from "./operator.ts";
 import { passkeyCapabilities } from "./passkeys/capabilities.ts";
 import { deleteExpiredChallenges, passkeyRestoreSteps } from "./passkeys/rows.ts";
 import { peopleCapabilities } from "./people.ts";
-import { signInTables } from "./tables.ts";
+import { profileCapabilities } from "./profiles.ts";
+import { avatarTable, signInTables } from "./tables.ts";
 import { tokenCapabilities } from "./tokens.ts";
 
 /** People, their tokens and how they sign in. */
 export const accountsFeature = defineFeature({
   prefixes: ["users", "tokens", "passkeys", "clients", "agents", "configuration"],
   config: accountsConfig,
-  migrations: { 1: [signInTables] },
+  migrations: { 1: [signInTables], 2: [avatarTable] },
   afterRestore: [
     emptyTable("consents"),
     runStatement((db) => db.updateTable("bindings").set({ refresh: null })),
     repeatRemoval(bindingRemoved, (tx, { handle }) => deleteBinding(tx, handle)),
+    repeatRemoval(
+      emailRemoved,
+      async (tx, { handle }) => (await principalRow(tx, handle)) && setEmail(tx, handle, null),
+    ),
     ...passkeyRestoreSteps,
   ],
   tokenExpiry: signInExpiry,
@@ -35,6 +42,7 @@ export const accountsFeature = defineFeature({
         ...passkeyCapabilities(core),
         ...clientCapabilities(core),
         ...peopleCapabilities(core, jobs.cancelAskedBy),
+        ...profileCapabilities(core),
         ...tokenCapabilities(core),
         ...auditCapabilities(core, checkpoints),
         editCapability(),
@@ -52,6 +60,10 @@ export const accountsFeature = defineFeature({
     };
   },
   routes: async () => ({
-    doors: [(await import("./routes/login.ts")).loginDoor, (await import("./routes/oauth.ts")).oauthDoor],
+    doors: [
+      (await import("./routes/login.ts")).loginDoor,
+      (await import("./routes/oauth.ts")).oauthDoor,
+      (await import("./routes/avatars.ts")).avatarDoor,
+    ],
   }),
 });

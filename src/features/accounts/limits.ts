@@ -6,6 +6,12 @@ export const accountLimits = {
   signOnSeconds: 15 * 60,
   /** Unless `signIn.proxies` is set, all callers behind one proxy together get the sign-in attempts of this many addresses. */
   addressesPerProxy: 20,
+  /** A display name. A longer one is refused. */
+  displayNameCharacters: 80,
+  /** An avatar. A larger one is refused, but the web app scales a picture down first. */
+  avatarBytes: 128 * 1024,
+  /** Groups of one person. More are refused. */
+  groups: 200,
   /** Live tokens of one person or agent. Another is refused. */
   tokens: 1000,
   /** Passkeys of one person. Another is refused. */

@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { isoTime, SECOND } from "../../kernel/clock.ts";
 import { Handle, TimeZone } from "../../kernel/config/fields.ts";
 import { WardroomError } from "../../kernel/errors.ts";
-import { askerOf } from "../../kernel/gate/caller.ts";
+import { askerOf, inPerson } from "../../kernel/gate/caller.ts";
 import { defineCapability } from "../../kernel/gate/capability.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { mayAsk } from "../../kernel/gate/policy.ts";
 import { Empty } from "../../kernel/gate/results.ts";
+import { EmailAddress, setEmail } from "../../kernel/identity/email-addresses.ts";
 import {
   addPerson,
   changePerson,
@@ -16,25 +16,36 @@ import {
   principalRows,
 } from "../../kernel/identity/principals.ts";
 import { setTimeZone } from "../../kernel/identity/time-zones.ts";
-import { issueToken } from "../../kernel/identity/tokens.ts";
+import type { PrincipalRow } from "../../kernel/store/schema/identity.ts";
 import type { Tx } from "../../kernel/store/transaction.ts";
 import { mayUpload } from "../knowledge/config.ts";
 import { hasTabRules, OWN_APP } from "../surface/config.ts";
 import { revokeAllAccess } from "./access.ts";
 import { accountLimits } from "./limits.ts";
+import { issueLoginLink, revokeLoginLinks } from "./login-links.ts";
 import { endSuspension, markConfirmed, SUSPENDED } from "./oidc/suspension.ts";
+import { avatarPaths, DisplayName, setDisplayName } from "./profiles.ts";
 import { AgentList, OwnProfile, SignInLink, UserList } from "./results.ts";
 
-const Groups = z.array(Handle).max(200);
+const Group = z.string().refine((name) => Handle.safeParse(name).success, {
+  error:
+    'is not a name that a group can have. Start with a letter, and use up to 32 of a-z, 0-9, - and _, as in "hr-team"',
+});
+const Groups = z
+  .array(Group)
+  .overwrite((groups) => [...new Set(groups)])
+  .max(accountLimits.groups);
 
-export async function issueLoginLink(
-  core: Core,
-  tx: Tx,
-  name: string,
-): Promise<{ name: string; link: string; expiresAt: string }> {
-  const lifetimeMs = accountLimits.linkSeconds * SECOND;
-  const { token, expiresAt } = await issueToken(tx, { principal: name, kind: "login", lifetimeMs });
-  return { name, link: `${core.publicUrl()}/login/${token}`, expiresAt: isoTime(expiresAt) };
+const GroupChange = z.object({
+  groups: Groups.optional().describe("Replaces all of their groups."),
+  addGroups: Groups.default([]).describe("Groups to put them in, leaving their others as they are."),
+  removeGroups: Groups.default([]).describe("Groups to take them out of."),
+});
+
+function groupsAfter(stored: string[], { groups, addGroups, removeGroups }: z.output<typeof GroupChange>): string[] {
+  const after = [...new Set([...(groups ?? stored), ...addGroups])].filter((group) => !removeGroups.includes(group));
+  if (after.length <= accountLimits.groups) return after;
+  throw new WardroomError("INVALID_INPUT", `A person can be in at most ${accountLimits.groups} groups.`);
 }
 
 export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) => Promise<void>) {
@@ -47,12 +58,13 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
       access: "people",
       input: z.object({}),
       result: OwnProfile,
-      run: (_, { caller: { principal } }) => ({
+      run: (_, { caller, caller: { principal } }) => ({
         name: principal.id,
         kind: principal.kind,
         admin: principal.admin,
         groups: principal.groups,
         ...(principal.timezone && { timezone: principal.timezone }),
+        ...(principal.email && inPerson(caller) && { email: principal.email }),
         ...(!principal.admin && mayUpload(principal, core.config.current) && { uploader: true }),
       }),
     }),
@@ -70,21 +82,24 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
     }),
     defineCapability({
       name: "users_list",
-      summary: "List the people here. Admins also see groups, and those who are disabled.",
+      summary: "List the people here. Admins also see groups, email addresses, and those who are disabled.",
       effect: "read",
       access: "inPerson",
       input: z.object({}),
       result: UserList,
-      async run(
-        _,
-        { caller },
-      ): Promise<{ users: { name: string; admin?: boolean; disabled?: boolean; groups?: string[] }[] }> {
+      async run(_, { caller }) {
         const people = (await principalRows(store)).filter(({ kind }) => kind === "person");
-        if (!caller.principal.admin)
-          return { users: people.filter((row) => !row.disabled).map((row) => ({ name: row.handle })) };
+        const avatars = await avatarPaths(store);
+        const profileOf = ({ handle, displayName }: PrincipalRow) => ({
+          name: handle,
+          ...(displayName && { displayName }),
+          ...(avatars.has(handle) && { avatar: avatars.get(handle) }),
+        });
+        if (!caller.principal.admin) return { users: people.filter((row) => !row.disabled).map(profileOf) };
         return {
           users: people.map((row) => ({
-            name: row.handle,
+            ...profileOf(row),
+            ...(row.email && { email: row.email }),
             admin: row.admin === 1,
             disabled: row.disabled !== 0,
             ...(row.disabled === DISABLED_BY_RESTORE && { held: true }),
@@ -114,17 +129,25 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
       summary: "Add a person, and make their one-time login link.",
       effect: "write",
       access: "admins",
-      input: z.object({ name: Handle, admin: z.boolean().default(false), groups: Groups.default([]) }),
+      input: z.object({
+        name: Handle,
+        admin: z.boolean().default(false),
+        groups: Groups.default([]),
+        email: EmailAddress.optional().describe("Nobody else can have it, in any letter case."),
+        displayName: DisplayName.optional(),
+      }),
       subject: ({ name }) => name,
       result: SignInLink,
-      async commit({ name, ...person }, _, tx) {
+      async commit({ name, email, displayName, ...person }, _, tx) {
         await addPerson(tx, name, person);
+        if (email) await setEmail(tx, name, email);
+        if (displayName) await setDisplayName(tx, name, displayName);
         return issueLoginLink(core, tx, name);
       },
     }),
     defineCapability({
       name: "users_link",
-      summary: "Make a new one-time login link for a person. It lasts a day.",
+      summary: "Make a new one-time login link for a person. It lasts a day, and their earlier links end.",
       effect: "write",
       access: "admins",
       input: z.object({ name: Handle }),
@@ -135,18 +158,30 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
         await endSuspension(tx, name);
         const row = await personRow(tx, name);
         if (row.disabled) throw new WardroomError("CONFLICT", `${name} is disabled. Run: wardroom user enable ${name}`);
+        await revokeLoginLinks(tx, name);
         return issueLoginLink(core, tx, name);
       },
     }),
     defineCapability({
       name: "users_update",
-      summary: "Change whether a person is an admin, or replace their groups.",
+      summary: "Change a person's role, groups, email address or display name. What is left out stays as it is.",
       effect: "write",
       access: "admins",
-      input: z.object({ name: Handle, admin: z.boolean().optional(), groups: Groups.optional() }),
+      input: z.object({
+        name: Handle,
+        admin: z.boolean().optional(),
+        ...GroupChange.shape,
+        email: EmailAddress.nullable().optional().describe("Null removes it."),
+        displayName: DisplayName.nullable().optional().describe("Null removes it."),
+      }),
       subject: ({ name }) => name,
       result: Empty,
-      commit: ({ name, ...change }, _, tx) => changePerson(tx, name, change),
+      async commit({ name, admin, email, displayName, ...change }, _, tx) {
+        const groups = groupsAfter(JSON.parse((await personRow(tx, name)).groups), change);
+        await changePerson(tx, name, { admin, groups });
+        if (email !== undefined) await setEmail(tx, name, email);
+        if (displayName !== undefined) await setDisplayName(tx, name, displayName);
+      },
     }),
     defineCapability({
       name: "users_disable",
@@ -173,6 +208,7 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
       async commit({ name }, _, tx) {
         await changePerson(tx, name, { disabled: false });
         await markConfirmed(tx, name);
+        await revokeLoginLinks(tx, name);
         return issueLoginLink(core, tx, name);
       },
     }),

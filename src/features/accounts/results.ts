@@ -7,6 +7,7 @@ export const OwnProfile = z.object({
   admin: z.boolean(),
   groups: z.array(z.string()),
   timezone: z.string().optional(),
+  email: z.string().optional(),
   uploader: z.boolean().optional().describe("They are no admin, and may upload documents."),
 });
 
@@ -14,6 +15,12 @@ export const UserList = z.object({
   users: z.array(
     z.object({
       name: z.string(),
+      displayName: z
+        .string()
+        .optional()
+        .describe("Free text, which need not be unique. Only the name identifies them."),
+      avatar: z.string().optional().describe("The path at which this server serves their picture."),
+      email: z.string().optional(),
       admin: z.boolean().optional(),
       disabled: z.boolean().optional(),
       held: z.boolean().optional().describe("Disabled by a restore, until an admin lets them back in."),

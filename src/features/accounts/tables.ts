@@ -34,14 +34,28 @@ export interface ConsentRow {
   expiresAt: number;
 }
 
+export interface AvatarRow {
+  handle: string;
+  /** The start of the image's hash. */
+  digest: string;
+  mediaType: string;
+  /** The image, in base64. */
+  data: string;
+}
+
 declare module "../../kernel/store/tables.ts" {
   interface Tables {
+    avatars: AvatarRow;
     bindings: BindingRow;
     passkeys: PasskeyRow;
     challenges: ChallengeRow;
     consents: ConsentRow;
   }
 }
+
+export const avatarTable = `
+  create table avatars (handle text primary key, digest text not null, "mediaType" text not null, data text not null);
+`;
 
 export const signInTables = `
   create table bindings (

@@ -16,6 +16,8 @@ export interface Principal {
   groups: string[];
   /** The time zone that a person has set. `timeZoneOf` adds the default. */
   timezone?: string | undefined;
+  /** A person's address, which an admin or the sign-on provider set. `findPersonByEmail` looks the other way. */
+  email?: string | undefined;
   /** Where it speaks from, if that is outside the organisation. A person has one while they speak from there. */
   origin?: string | undefined;
   /** Set for a channel's sender, to say whether it is a human or a program. */
@@ -93,8 +95,8 @@ export function activePrincipal(row: PrincipalRow | undefined, config: Config): 
   if (!row || row.disabled || !isConfigured(row.kind, row.handle, config)) return undefined;
   const accounts = accountsOfKind(config, row.kind);
   if (accounts) return externalPrincipal(row.handle, accounts.sender);
-  const timezone = row.timezone ?? undefined;
-  return { id: row.handle, kind: row.kind, admin: row.admin === 1, groups: JSON.parse(row.groups), timezone };
+  const [timezone, email] = [row.timezone ?? undefined, row.email ?? undefined];
+  return { id: row.handle, kind: row.kind, admin: row.admin === 1, groups: JSON.parse(row.groups), timezone, email };
 }
 
 export async function findPrincipal(reader: Reader, config: Config, id: string): Promise<Principal | undefined> {

@@ -5,7 +5,7 @@ import { approvalInputs, approvalTables, standingPermissions } from "./schema/ap
 import { auditLinks, auditTables } from "./schema/audit.ts";
 import { commitTables } from "./schema/commits.ts";
 import { grantTables } from "./schema/grants.ts";
-import { identityTables, timeZoneColumn } from "./schema/identity.ts";
+import { identityTables, profileColumns, timeZoneColumn } from "./schema/identity.ts";
 import { jobAttempts, jobTables } from "./schema/jobs.ts";
 import { olderServerTriggers } from "./schema/older-servers.ts";
 import { outboxTables } from "./schema/outbox.ts";
@@ -53,6 +53,7 @@ const kernelMigrations: Migrations = {
   2: [
     olderServerTriggers,
     timeZoneColumn,
+    profileColumns,
     usageCachedInput,
     usageDay,
     attachmentParts,

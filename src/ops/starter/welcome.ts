@@ -1,4 +1,4 @@
-import { issueLoginLink } from "../../features/accounts/people.ts";
+import { issueLoginLink } from "../../features/accounts/login-links.ts";
 import { anyoneSignedIn } from "../../features/accounts/sessions.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { NO_PROVENANCE } from "../../kernel/gate/provenance.ts";

@@ -146,6 +146,7 @@ async function claimsFrom(
   // The library does not compare a refreshed ID token with the first.
   if (signed.sub !== sub) throw new Error("The ID token is another subject's.");
   const wanted = [oidc.handleClaim, oidc.groupsClaim, ...(oidc.handleClaim === "email" ? ["email_verified"] : [])];
+  if (oidc.scopes.includes("email")) wanted.push("email");
   const complete = wanted.every((claim) => claim in signed) || !provider.serverMetadata().userinfo_endpoint;
   const claims = complete ? signed : { ...(await client.fetchUserInfo(provider, tokens.access_token, sub)), ...signed };
   // A reference in place of the groups must not be read as an empty list, which would remove every group.

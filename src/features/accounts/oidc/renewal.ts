@@ -5,7 +5,7 @@ import type { Tx } from "../../../kernel/store/transaction.ts";
 import type { OidcConfig } from "../config.ts";
 import { recordSignIn } from "../sessions.ts";
 import { type BindingRow, bindingOf, changeBinding, issuerOf, saveBinding } from "./bindings.ts";
-import { decryptRefreshToken, encryptRefreshToken, syncGroups } from "./sign-on.ts";
+import { decryptRefreshToken, encryptRefreshToken, syncGroups, syncProfile } from "./sign-on.ts";
 import {
   type CancelJobs,
   endSuspension,
@@ -113,6 +113,7 @@ async function renew(core: Core, oidc: OidcConfig, binding: BindingRow, cancelJo
   await ifTokenUnchanged(refresh, async (tx, now) => {
     if (!(await syncGroups(tx, oidc, handle, claims))) return suspendRefused(tx, now);
     await saveBinding(tx, { ...now, vouchedAt: tx.now });
+    await syncProfile(core, tx, handle, claims);
     await endSuspension(tx, handle);
   });
 }

@@ -3,11 +3,13 @@ import { Handle } from "../../../kernel/config/fields.ts";
 import { reservedHandles } from "../../../kernel/config/schema.ts";
 import { WardroomError } from "../../../kernel/errors.ts";
 import type { Core } from "../../../kernel/gate/core.ts";
+import { EmailAddress, emailHolder, setEmail } from "../../../kernel/identity/email-addresses.ts";
 import { addPerson, changePerson, principalRow } from "../../../kernel/identity/principals.ts";
 import { seal, unsealWithAny } from "../../../kernel/identity/vault.ts";
 import type { Tx } from "../../../kernel/store/transaction.ts";
 import { revokeAllAccess } from "../access.ts";
 import type { OidcConfig } from "../config.ts";
+import { DisplayName, handleImitatedBy, setDisplayName } from "../profiles.ts";
 import { recordSignIn, type Session, startSession } from "../sessions.ts";
 import { type BindingRow, changeBinding, issuerOf, personBoundTo } from "./bindings.ts";
 import { type CancelJobs, endSuspension, suspend } from "./suspension.ts";
@@ -44,6 +46,19 @@ export async function syncGroups(tx: Tx, oidc: OidcConfig, handle: string, claim
   return isInRequiredGroup(oidc, claims);
 }
 
+/** Gives the person the address that the provider has verified, and its name for them unless they have one already. */
+export async function syncProfile({ log }: Core, tx: Tx, handle: string, claims: Claims): Promise<void> {
+  const email = claims.email_verified === true ? EmailAddress.safeParse(claims.email).data : undefined;
+  if (email) {
+    const holder = (await emailHolder(tx, email))?.handle ?? handle;
+    if (holder === handle) await setEmail(tx, handle, email);
+    else log.warn(`The identity provider gives ${handle} an email address that ${holder} has here, so it was not set.`);
+  }
+  const name = DisplayName.safeParse(claims.name).data;
+  if (name && !(await principalRow(tx, handle))?.displayName && !(await handleImitatedBy(tx, name, handle)))
+    await setDisplayName(tx, handle, name);
+}
+
 /** Signs in the person who is bound to this subject, first making them if the configuration says so. */
 export async function completeSignOn(
   core: Core,
@@ -56,6 +71,7 @@ export async function completeSignOn(
   async function start(tx: Tx, handle: string): Promise<Session> {
     const vouched = { vouchedAt: tx.now, refresh: encryptRefreshToken(core, handle, refresh), askedAt: tx.now };
     await changeBinding(tx, { handle, issuer, subject, ...vouched });
+    await syncProfile(core, tx, handle, claims);
     return startSession(core, tx, handle, "oidc", oidc.sessionHours * HOUR);
   }
 

@@ -14,6 +14,10 @@ export interface PrincipalRow {
   groups: string;
   /** The time zone that a person has set. */
   timezone?: string | null;
+  /** A person's address, in lower case. Nobody else has it. */
+  email?: string | null;
+  /** Free text that the person, an admin or the sign-on provider wrote. It must not reach a model as the server's words. */
+  displayName?: string | null;
   createdAt: number;
 }
 
@@ -53,3 +57,9 @@ export const identityTables = `
 `;
 
 export const timeZoneColumn = "alter table principals add column timezone text;";
+
+export const profileColumns = `
+  alter table principals add column email text;
+  alter table principals add column "displayName" text;
+  create unique index principals_email on principals (email);
+`;
