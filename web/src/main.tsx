@@ -13,12 +13,14 @@ import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { Boundary } from "./controls/Boundary.tsx";
+import { ignoreRepeatedPresses } from "./controls/once.ts";
 import { startNotifications } from "./notifications/announce.ts";
 import { watchAttention } from "./server/attention.ts";
 import { cache } from "./server/cache.ts";
 import { App } from "./shell/App.tsx";
 import { Broken } from "./shell/Broken.tsx";
 
+ignoreRepeatedPresses();
 startNotifications();
 watchAttention();
 

@@ -1,14 +1,18 @@
-import { useMutation } from "@tanstack/react-query";
-import { isValidElement, type ReactElement, type ReactNode } from "react";
+import { isValidElement, type ReactElement, type ReactNode, useLayoutEffect, useRef } from "react";
+import { type Edit, editOf } from "./changes.ts";
 import { Dialog } from "./Dialog.tsx";
 import { type Fields, fieldsOf } from "./fields.ts";
+import { useAction } from "./once.ts";
 import { Problem } from "./Problem.tsx";
 
 interface FormProps {
   /** On the button that does it. */
   action: string;
-  /** An element that it answers takes the form's place. Otherwise the dialog closes. */
-  run(fields: Fields): Promise<unknown>;
+  /**
+   * To change something that is stored, send only `edit.changed`. An element that it returns takes the form's place.
+   * Otherwise the dialog closes.
+   */
+  run(fields: Fields, edit: Edit): Promise<unknown>;
   children: ReactNode;
   close(): void;
   /** Some of the work is done, and closing the form does not undo it. */
@@ -40,14 +44,24 @@ export function Action({ label, action = label, title, look = "small", trigger, 
 }
 
 export function ActionForm({ action, run, children, close, isPartlyDone }: FormProps): ReactNode {
+  const form = useRef<HTMLFormElement>(null);
+  const opened = useRef<Fields>({});
+  useLayoutEffect(() => {
+    if (form.current) opened.current = fieldsOf(form.current);
+  }, []);
   // A result can hold a secret, which must not outlive the dialog.
-  const { mutate, data, error, isPending } = useMutation({ mutationFn: async (it: Fields) => run(it), gcTime: 0 });
+  const { mutate, data, error, isPending } = useAction(
+    async (fields: Fields) => run(fields, editOf(opened.current, fields)),
+    { gcTime: 0 },
+  );
   if (isValidElement(data)) return data;
   return (
     <form
+      ref={form}
       className="stack form"
       onSubmit={(event) => {
         event.preventDefault();
+        if (isPending) return;
         mutate(fieldsOf(event.currentTarget), { onSuccess: (result) => isValidElement(result) || close() });
       }}
     >
@@ -57,7 +71,8 @@ export function ActionForm({ action, run, children, close, isPartlyDone }: FormP
         <button type="button" className="button" onClick={close}>
           {isPartlyDone ? "Close" : "Cancel"}
         </button>
-        <button type="submit" className="button primary" disabled={isPending}>
+        {/* A button that is `disabled` would lose the focus, which a refusal should leave in the form. */}
+        <button type="submit" className="button primary" aria-disabled={isPending}>
           {action}
         </button>
       </div>

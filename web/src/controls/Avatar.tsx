@@ -1,14 +1,16 @@
 import { Bot } from "lucide-react";
 import type { ReactNode } from "react";
-import { useAgent } from "../server/directory.ts";
+import { useAgent, usePerson } from "../server/directory.ts";
 
 /** People are round and agents are square. A name always has the same colour. */
 export function Avatar({ name }: { name: string }): ReactNode {
   const agent = useAgent(name);
+  const { avatar, displayName = name } = usePerson(name) ?? {};
+  if (avatar) return <img className="avatar" src={avatar} alt="" />;
   const hue = [...name].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0) * 137) % 359, 0);
   return (
     <span className={agent ? "avatar agent" : "avatar"} style={{ "--hue": hue } as object} aria-hidden>
-      {agent ? <Bot /> : name.replace("@", "")[0]?.toUpperCase()}
+      {agent ? <Bot /> : displayName.match(/[\p{L}\p{N}]/u)?.[0].toUpperCase()}
     </span>
   );
 }

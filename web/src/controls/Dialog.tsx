@@ -17,7 +17,7 @@ interface Props {
 export function Dialog({ title, trigger, closed, at = "centre", children }: Props): ReactNode {
   const [open, show] = useState(!trigger);
   const [opener] = useState(document.activeElement);
-  // A stray click outside must not throw away what was entered. The palette, which has no trigger, holds nothing to lose.
+  // A stray click outside must not throw away what was entered, or a secret that came back. The palette, which has no trigger, holds nothing to lose.
   const hasEntries = useRef(false);
   function setOpen(next: boolean): void {
     hasEntries.current = false;
@@ -40,12 +40,14 @@ export function Dialog({ title, trigger, closed, at = "centre", children }: Prop
       {open && (
         <Radix.Portal>
           {/* Radix's own overlay adds a style element, which the content security policy refuses. */}
-          <div className="backdrop" />
+          <div className="backdrop" aria-hidden onClick={() => (trigger && hasEntries.current) || setOpen(false)} />
           <Radix.Content
             className={`dialog ${at}`}
             aria-describedby={undefined}
             onInput={() => (hasEntries.current = true)}
-            onInteractOutside={(event) => trigger && hasEntries.current && event.preventDefault()}
+            onSubmit={() => (hasEntries.current = true)}
+            // The backdrop closes it instead, on a whole click. Radix would do so on the second press of a double click.
+            onInteractOutside={(event) => event.preventDefault()}
             onOpenAutoFocus={holdKeyboard}
             onCloseAutoFocus={refocus}
           >

@@ -1,6 +1,16 @@
-import { type ComponentProps, type ReactNode, useId } from "react";
+import { type ComponentProps, type ReactNode, useId, useState } from "react";
 
 type Labelled = { label: string; hint?: string };
+
+/** Keeps the value that a form opened with, even if a newer one is read meanwhile. */
+function useAsOpened<Value>(value: Value): Value {
+  return useState(value)[0];
+}
+
+/** What was on show when the form opened, such as a version, so that the server can refuse an act on anything newer. */
+export function Seen({ name, value }: { name: string; value: string | number }): ReactNode {
+  return <input type="hidden" name={name} value={useAsOpened(value)} />;
+}
 
 function Field({ label, hint, children }: Labelled & { children(ids: object): ReactNode }): ReactNode {
   const id = useId();
@@ -24,11 +34,20 @@ export function Text({
   ...rest
 }: Labelled & ComponentProps<"input"> & { among?: string[] }): ReactNode {
   const list = useId();
+  const defaultValue = useAsOpened(rest.defaultValue);
   return (
     <Field label={label} hint={hint}>
       {(ids) => (
         <>
-          <input autoComplete="off" autoCapitalize="off" spellCheck={false} list={among && list} {...ids} {...rest} />
+          <input
+            autoComplete="off"
+            autoCapitalize="off"
+            spellCheck={false}
+            list={among && list}
+            {...ids}
+            {...rest}
+            defaultValue={defaultValue}
+          />
           {among && (
             <datalist id={list}>
               {among.map((value) => (
@@ -43,9 +62,10 @@ export function Text({
 }
 
 export function Lines({ label, hint, ...rest }: Labelled & ComponentProps<"textarea">): ReactNode {
+  const defaultValue = useAsOpened(rest.defaultValue);
   return (
     <Field label={label} hint={hint}>
-      {(ids) => <textarea rows={5} spellCheck={false} {...ids} {...rest} />}
+      {(ids) => <textarea rows={5} spellCheck={false} {...ids} {...rest} defaultValue={defaultValue} />}
     </Field>
   );
 }

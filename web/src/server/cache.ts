@@ -6,10 +6,10 @@ import {
   type UseMutationResult,
   type UseQueryOptions,
   type UseQueryResult,
-  useMutation,
   useQuery,
 } from "@tanstack/react-query";
 import { isTransient, retryDelayMs } from "../../../src/sdk/client/backoff.ts";
+import { useAction } from "../controls/once.ts";
 import type { Calls, Input, Read, Result } from "./calls.ts";
 import { isSignedOut, rpc } from "./rpc.ts";
 
@@ -71,5 +71,5 @@ export function useWrite<Name extends keyof Calls>(
   name: Name,
   ...changes: Read[]
 ): UseMutationResult<Result<Name>, Error, Input<Name>> {
-  return useMutation({ mutationFn: (input) => change(name, input, ...changes) });
+  return useAction((input) => change(name, input, ...changes));
 }

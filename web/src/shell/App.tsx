@@ -62,7 +62,9 @@ function Workspace({ me }: { me: Me }): ReactNode {
   // The stream does not announce a change of configuration.
   const configured = useRead("agents_list", {}, { refetchOnWindowFocus: "always" });
   const [rooms, agents] = [listed.data?.rooms, configured.data?.agents];
-  const directory = useMemo(() => rooms && agents && { me, rooms, agents }, [me, rooms, agents]);
+  const users = useRead("users_list", {}, { refetchOnWindowFocus: "always" }).data?.users;
+  const people = useMemo(() => new Map(users?.map((person) => [person.name, person])), [users]);
+  const directory = useMemo(() => rooms && agents && { me, rooms, agents, people }, [me, rooms, agents, people]);
   if (!directory) return <Unreachable error={listed.error ?? configured.error} />;
 
   const room = route.page === "room" ? directory.rooms.find(({ name }) => name === route.room) : undefined;
