@@ -18,7 +18,9 @@ import { attachmentCapabilities } from "./kernel/rooms/attachments.ts";
 import { roomCapabilities } from "./kernel/rooms/capabilities.ts";
 import { createRetention } from "./kernel/rooms/expiry.ts";
 import { Feed } from "./kernel/rooms/feed.ts";
+import { sweepFollows } from "./kernel/rooms/follows.ts";
 import { createSearch } from "./kernel/rooms/search/search.ts";
+import { threadCapabilities } from "./kernel/rooms/threads.ts";
 import { unreadCapabilities } from "./kernel/rooms/unread.ts";
 import type { Service } from "./kernel/service.ts";
 import type { Migrations } from "./kernel/store/migrations.ts";
@@ -73,8 +75,10 @@ export function kernelServices(core: Core, jobs: ReturnType<typeof createJobs>) 
         ...roomCapabilities(core, jobs.cancelInRoom),
         ...attachmentCapabilities(core),
         ...unreadCapabilities(core),
+        ...threadCapabilities(core),
         ...jobs.capabilities,
       ],
+      sweep: (now) => sweepFollows(core.store, now),
     },
     createReassignment(core, jobs.jobStore),
     createApprovalUpkeep(core, jobs.jobStore),

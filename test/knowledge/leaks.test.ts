@@ -190,6 +190,8 @@ async function play(list, hybrid, tally) {
         ...jobs.slice(-2).flatMap((id) => ["jobs_get", "jobs_receipt"].map((call) => [call, { id }])),
         ["rooms_search", { query: "secret" }],
         ["rooms_unread"],
+        ["rooms_mentions"],
+        ["rooms_threads"],
         ["approvals_list"],
         ["approvals_history"],
       ];

@@ -20,6 +20,7 @@ import {
   postNotice,
   provenanceIn,
 } from "../rooms/events.ts";
+import { followOnReply } from "../rooms/follows.ts";
 import { mentionsIn } from "../rooms/mentions.ts";
 import type { Presence } from "../rooms/presence.ts";
 import { type AttachmentInfo, type EventDetail, PostedMessage } from "../rooms/results.ts";
@@ -113,6 +114,7 @@ export class MessagePoster {
     };
     const event = { room: room.name, thread, sender: sender.id, text, key, job: parent?.id, provenance, detail };
     const id = await appendEvent(tx, "message", event);
+    followOnReply(tx, room, { ...event, id });
     tx.afterCommit(() => this.presence.setTyping(sender.id, room.name, false));
 
     if (answered) {

@@ -8,10 +8,14 @@ export const roomLimits = {
   pageCharacters: 2 ** 23,
   /** The same in a job, whose model must hold the page in its context. */
   jobPageCharacters: 50_000,
-  /** How many of a room's last events `rooms_unread` counts among. */
+  /** How many of the last events of a room's main line `rooms_unread` counts among. */
   unreadEvents: 1000,
-  /** The mentions that `rooms_unread` counts in a room. */
+  /** The mentions that `rooms_unread` counts in a room's main line, or in a thread. */
   unreadMentions: 100,
+  /** The followed threads with unseen replies that `rooms_unread` counts, the newest first. */
+  unreadThreads: 100,
+  /** The part of a message that `rooms_threads` and `rooms_mentions` return. */
+  previewCharacters: 1000,
   /** How long an upload is kept if no message carries it. */
   unsentUploadDays: 7,
   /** An HTML file whose source an agent is given. Of a larger one, it gets the text that a browser would show. */

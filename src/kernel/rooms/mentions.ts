@@ -14,3 +14,7 @@ export function mentionsIn(text: string, isKnown: (name: string) => boolean): st
   // A dash or the end of an emphasis can follow a name directly.
   return [...new Set(names.map((name) => (isKnown(name) ? name : name.replace(/--.*|[-_]+$/, ""))))];
 }
+
+export function isMentioned(handle: string, text: string): boolean {
+  return mentionsIn(text, (name) => name === handle).includes(handle);
+}

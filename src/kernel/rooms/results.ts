@@ -109,11 +109,24 @@ export const MessageMatches = z.object({
 });
 export type MessageMatches = z.infer<typeof MessageMatches>;
 
-export const Unread = z.object({
-  room: z.string(),
+const unseen = {
   seen: z.int().describe("The last event that the person has seen."),
   newest: z.int().describe("The last event that was counted."),
   unread: z.int(),
   mentions: z.int(),
-});
+};
+
+export const Unread = z
+  .object({
+    room: z.string(),
+    ...unseen,
+    threads: z.array(z.object({ thread: z.int(), ...unseen })).describe("The followed threads with unseen replies."),
+  })
+  .describe("`seen` and `newest` are those of the main line. The counts include those of `threads`.");
 export type Unread = z.infer<typeof Unread>;
+
+export const FollowedThreads = z.object({
+  threads: z.array(z.object({ root: RoomEvent, latest: RoomEvent, replies: z.int() })),
+  more: z.boolean(),
+});
+export type FollowedThreads = z.infer<typeof FollowedThreads>;

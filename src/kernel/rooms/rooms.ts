@@ -10,6 +10,7 @@ import { columns, query } from "../store/query.ts";
 import { historyForgotten, memberRemoved } from "../store/removals.ts";
 import type { MemberRow, RoomRow } from "../store/schema/rooms.ts";
 import type { Reader, Tx } from "../store/transaction.ts";
+import { dropFollows } from "./follows.ts";
 import { forgetSummaries } from "./summaries.ts";
 
 export const RoomName = z.string().min(1).max(255).describe("The room's name.");
@@ -211,6 +212,7 @@ export async function addMember(tx: Tx, room: string, handle: string): Promise<b
 export async function removeMember(tx: Tx, room: string, handle: string): Promise<boolean> {
   await accessChanged(tx, handle);
   if ((await tx.run(deleteMember, { room, handle })) === 0) return false;
+  await dropFollows(tx, room, handle);
   await memberRemoved.record(tx, { room, handle });
   return true;
 }

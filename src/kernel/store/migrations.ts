@@ -17,6 +17,7 @@ import {
   eventWords,
   roomTables,
   staleEventWords,
+  threadFollows,
   unsentAttachments,
 } from "./schema/rooms.ts";
 import { summaryTables } from "./schema/summaries.ts";
@@ -67,6 +68,7 @@ const kernelMigrations: Migrations = {
     auditLinks,
     unsentAttachments,
     attachmentTexts,
+    threadFollows,
     staleEventWords,
   ],
 };

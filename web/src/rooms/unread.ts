@@ -30,7 +30,7 @@ export function useUnread(): Map<string, Unread> {
       const unread = base.unread + news.length;
       const personal = rooms.some((it) => it.name === room && (it.direct || it.agent));
       const mentions = personal ? unread : base.mentions + naming.length;
-      return { room, seen, newest: later.at(-1)?.id ?? stored.newest, unread, mentions };
+      return { room, seen, newest: later.at(-1)?.id ?? stored.newest, unread, mentions, threads: [] };
     };
     return new Map(data?.rooms.map((stored) => [stored.room, current(stored)]));
   }, [data, arrived, marked, me, rooms]);

@@ -19,7 +19,8 @@ import {
   readableRooms,
 } from "../audience.ts";
 import { EventId, eventById, provenanceIn, showEvent } from "../events.ts";
-import { messageSearchLimits as limits } from "../limits.ts";
+import { messageSearchLimits as limits, roomLimits } from "../limits.ts";
+import { isMentioned } from "../mentions.ts";
 import { provenanceOfMessages, readableSince } from "../reading.ts";
 import { type MessageMatch, MessageMatches } from "../results.ts";
 import { RoomName } from "../rooms.ts";
@@ -51,6 +52,12 @@ interface Found {
   namesFiles: boolean;
 }
 
+/** `query` picks the candidates from the index, and `match` judges each. */
+interface Wanted extends Pick<z.output<typeof Search>, "limit" | "before"> {
+  query: ParsedQuery;
+  match(row: EventRow): Found | undefined;
+}
+
 export function createSearch(core: Core) {
   const indexer = createIndexer(core);
   const search = defineCapability({
@@ -67,11 +74,38 @@ export function createSearch(core: Core) {
         throw new WardroomError("INVALID_INPUT", "query needs a letter, a digit or an emoji.");
       const behind = await indexer.catchUp();
       const scopes = await scopesOf(core, call.caller, room);
-      const { found, more, partial } = await find(core.store, parsed, page, scopes, call.caller.job?.without ?? []);
+      const without = call.caller.job?.without ?? [];
+      const match = (row: EventRow): Found | undefined =>
+        matchOf(row, parsed, comesFromAny(ATTACHMENT_VOICE, without) ? [] : attachmentNames(row));
+      const { found, more, partial } = await find(core.store, { ...page, query: parsed, match }, scopes, without);
       return { results: discloseToCaller(call, found), more, partial: partial || behind };
     },
   });
-  return { capabilities: [search], start: indexer.start, close: indexer.close } satisfies Service;
+  const mentions = defineCapability({
+    name: "rooms_mentions",
+    summary: "List the messages in your rooms that mention you, newest first.",
+    effect: "read",
+    access: "inPerson",
+    input: Search.omit({ query: true }),
+    result: MessageMatches,
+    async run({ room, ...page }, call): Promise<MessageMatches> {
+      const handle = call.caller.principal.id;
+      const behind = await indexer.catchUp();
+      const scopes = await scopesOf(core, call.caller, room);
+      const match = (row: EventRow): Found | undefined =>
+        row.sender !== handle && isMentioned(handle, row.text)
+          ? { row, excerpt: row.text.slice(0, roomLimits.previewCharacters).toWellFormed(), namesFiles: false }
+          : undefined;
+      const { found, more, partial } = await find(
+        core.store,
+        { ...page, query: parseQuery(handle), match },
+        scopes,
+        [],
+      );
+      return { results: discloseToCaller(call, found), more, partial: partial || behind };
+    },
+  });
+  return { capabilities: [search, mentions], start: indexer.start, close: indexer.close } satisfies Service;
 }
 
 /** Returns the rooms that the caller could read with `rooms_read`, and that its whole audience may read. */
@@ -101,8 +135,7 @@ async function scopesOf(
  */
 async function find(
   reader: Reader,
-  query: ParsedQuery,
-  { limit, before = Number.MAX_SAFE_INTEGER }: Pick<z.output<typeof Search>, "limit" | "before">,
+  { query, match, limit, before = Number.MAX_SAFE_INTEGER }: Wanted,
   scopes: Map<string, RoomScope>,
   without: string[],
 ): Promise<{ found: Found[]; more: boolean; partial: boolean }> {
@@ -118,10 +151,10 @@ async function find(
       await heavyStep(Math.max(row.text.length, STEP_CHARACTERS));
       nextStepAt = characters + STEP_CHARACTERS;
     }
-    const match = matchOf(row, query, comesFromAny(ATTACHMENT_VOICE, without) ? [] : attachmentNames(row));
-    if (!match) continue;
+    const matched = match(row);
+    if (!matched) continue;
     if (found.length === limit) return { found, more: true, partial: false };
-    found.push(match);
+    found.push(matched);
   }
   return { found, more: false, partial: ids.length > limits.candidates };
 }

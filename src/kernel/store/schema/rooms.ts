@@ -31,8 +31,19 @@ export interface MemberRow {
    * joined after it.
    */
   forgot: number;
-  /** For a person: the last event that they have seen. */
+  /** For a person: the last event that they have seen in the main line. */
   seen: number;
+}
+
+/** A member's interest in one thread. */
+export interface FollowRow {
+  room: string;
+  thread: number;
+  handle: string;
+  /** The last reply that they have seen. */
+  seen: number;
+  /** 0 once they have stopped following it. */
+  following: number;
 }
 
 export interface EventRow {
@@ -86,6 +97,7 @@ export interface AttachmentTextRow {
 export interface RoomTables {
   rooms: RoomRow;
   members: MemberRow;
+  thread_follows: FollowRow;
   events: Omit<EventRow, "id"> & { id: Generated<number> };
   attachments: AttachmentRow & {
     /** 1 from its upload until a message carries it. */
@@ -122,6 +134,13 @@ export const roomTables = `
   );
   create index attachments_room on attachments (room, "createdAt");
   create index attachments_job on attachments (job) where job is not null;
+`;
+
+export const threadFollows = `
+  create table thread_follows (
+    handle text not null, thread bigint not null, room text not null, seen bigint not null, following bigint not null,
+    primary key (handle, thread)
+  );
 `;
 
 export const attachmentParts = `
