@@ -14,6 +14,7 @@ import { boardFeature } from "./features/board/feature.ts";
 import { grantsFeature } from "./features/grants/feature.ts";
 import { knowledgeFeature } from "./features/knowledge/feature.ts";
 import { modelsFeature } from "./features/models/feature.ts";
+import { skillsFeature } from "./features/skills/feature.ts";
 import { surfaceFeature } from "./features/surface/feature.ts";
 import { forecastApprovals } from "./features/tools/approval-forecast.ts";
 import { toolsFeature } from "./features/tools/feature.ts";
@@ -44,6 +45,7 @@ export const features = [
   boardFeature,
   grantsFeature,
   surfaceFeature,
+  skillsFeature,
   modelAgentsFeature,
   remoteAgentsFeature,
   codingAgentsFeature,

@@ -24,6 +24,7 @@ export function isAffordable(
   return ({ name, access }) =>
     access !== "members" ||
     rules.some((rule) => matches(rule.name, name)) ||
+    name === "skills_load" ||
     (name === "tools_more" && entries.some(({ capability }) => capability.upstream));
 }
 
