@@ -16,12 +16,17 @@ import { createReassignment } from "./kernel/jobs/reassignment.ts";
 import { createJobRetention } from "./kernel/jobs/retention.ts";
 import { attachmentCapabilities } from "./kernel/rooms/attachments.ts";
 import { roomCapabilities } from "./kernel/rooms/capabilities.ts";
+import { directoryCapabilities } from "./kernel/rooms/directory.ts";
 import { createRetention } from "./kernel/rooms/expiry.ts";
 import { Feed } from "./kernel/rooms/feed.ts";
 import { sweepFollows } from "./kernel/rooms/follows.ts";
+import { memberCapabilities } from "./kernel/rooms/members.ts";
+import { muteCapability } from "./kernel/rooms/mutes.ts";
+import { pinnedMessageCapabilities } from "./kernel/rooms/pinned-messages.ts";
 import { createSearch } from "./kernel/rooms/search/search.ts";
 import { threadCapabilities } from "./kernel/rooms/threads.ts";
 import { unreadCapabilities } from "./kernel/rooms/unread.ts";
+import { updateCapability } from "./kernel/rooms/update.ts";
 import type { Service } from "./kernel/service.ts";
 import type { Migrations } from "./kernel/store/migrations.ts";
 import { inBackground } from "./kernel/store/sweep.ts";
@@ -72,7 +77,12 @@ export function kernelServices(core: Core, jobs: ReturnType<typeof createJobs>) 
   return [
     {
       capabilities: [
-        ...roomCapabilities(core, jobs.cancelInRoom),
+        ...roomCapabilities(core),
+        updateCapability(core, jobs.cancelAllInRoom),
+        ...memberCapabilities(core, jobs.cancelInRoom),
+        ...directoryCapabilities(core),
+        ...pinnedMessageCapabilities(core),
+        muteCapability(core),
         ...attachmentCapabilities(core),
         ...unreadCapabilities(core),
         ...threadCapabilities(core),

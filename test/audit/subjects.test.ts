@@ -4,7 +4,16 @@ import { startWardroom } from "../fixtures/wardroom.ts";
 /** With these, even an admin acts only on what is their own. */
 const OWN_AFFAIRS = [
   ...["clients_decide", "grants_request", "jobs_steer", "knowledge_withdraw", "passkeys_add"],
-  ...["rooms_direct", "rooms_edit", "rooms_follow", "rooms_private", "rooms_react", "rooms_seen", "users_timezone"],
+  ...[
+    "rooms_direct",
+    "rooms_edit",
+    "rooms_follow",
+    "rooms_mute",
+    "rooms_private",
+    "rooms_react",
+    "rooms_seen",
+    "users_timezone",
+  ],
 ];
 
 test("every write that is kept from agents declares its subject, unless it is the caller's own affair", async () => {

@@ -165,7 +165,7 @@ test("a restore repeats the removals that came after its backup, and only those"
   const { operator } = server;
   const ada = await server.person("ada", { admin: true, groups: ["hr", "staff"] });
   for (const name of ["ben", "cy"]) await server.person(name);
-  await ada.call("rooms_create", { name: "plans", members: ["ben", "cy"] });
+  await ada.call("rooms_create", { name: "plans", members: ["ben", "cy"], open: true });
   for (const [id, name] of [
     ["lost", "ada"],
     ["kept", "ada"],
@@ -175,7 +175,8 @@ test("a restore repeats the removals that came after its backup, and only those"
   await ada.call("rooms_remove", { room: "plans", member: "cy" });
   await ada.call("rooms_invite", { room: "plans", member: "cy" });
   const secret = await ada.call("rooms_say", { room: "plans", text: "The password is walrus." });
-  await ada.call("rooms_say", { room: "plans", text: "Kept." });
+  const pinned = await ada.call("rooms_say", { room: "plans", text: "Kept." });
+  for (const { id } of [secret, pinned]) await ada.call("rooms_pin", { room: "plans", id });
   const open = { classification: "internal", readers: ["everyone"] };
   for (const source of ["layoffs", "pay"]) await operator.call("knowledge_add", { source, text: "Words.", ...open });
   const backup = await safe();
@@ -184,6 +185,7 @@ test("a restore repeats the removals that came after its backup, and only those"
   await ada.call("rooms_delete", { room: "plans", id: secret.id });
   await ada.call("rooms_remove", { room: "plans", member: "ben" });
   await ada.call("rooms_retention", { room: "plans", retention: "30d", evidence: "none" });
+  await ada.call("rooms_update", { room: "plans", open: false, owner: "cy" });
   await operator.call("users_update", { name: "ada", admin: false, groups: ["staff", "new"] });
   await operator.call("knowledge_remove", { source: "layoffs" });
   await operator.call("knowledge_classify", { source: "pay", classification: "restricted", readers: ["ada"] });
@@ -201,12 +203,16 @@ test("a restore repeats the removals that came after its backup, and only those"
   writeFileSync(foreign, JSON.stringify({ installation: "other", seq: 1, id: "rem", kind: "member", fields: {} }));
   const restore = (path) => copy.cli("restore", backup.file, ...backup.open, "--keep-passkeys", "--removals", path);
   expect((await restore(foreign)).stderr).toContain("belongs to another installation");
-  expect((await succeeds(restore(server.data))).stdout).toContain("12 removals from the gap were made again");
+  expect((await succeeds(restore(server.data))).stdout).toContain("14 removals from the gap were made again");
   await copy.start();
   expect(await copy.operator.call("users_readmit")).toEqual({ names: ["ada", "cy"] });
   const again = await copy.token("ada");
   expect(await again.call("users_me")).toMatchObject({ admin: false, groups: ["staff"] });
-  expect((await again.call("rooms_list")).rooms).toMatchObject([{ members: ["ada", "cy"], retention: "30d" }]);
+  expect((await again.call("rooms_list")).rooms).toMatchObject([
+    { members: ["ada", "cy"], retention: "30d", owner: "cy" },
+  ]);
+  expect((await again.call("rooms_browse")).rooms).toEqual([]);
+  expect((await again.call("rooms_pinned", { room: "plans" })).events).toMatchObject([{ text: "Kept." }]);
   const texts = (await again.read("plans")).filter(({ type }) => type === "message").map(({ text }) => text);
   expect(texts).toEqual(["", "Kept."]);
   expect((await copy.operator.call("knowledge_list")).sources).toMatchObject([{ source: "pay", readers: ["ada"] }]);
@@ -217,7 +223,7 @@ test("a restore repeats the removals that came after its backup, and only those"
   await isWhole(copy);
 
   // As after point-in-time recovery: the database forgets a removal, and the data folder does not.
-  await again.call("rooms_remove", { room: "plans", member: "cy" });
+  await copy.operator.call("rooms_remove", { room: "plans", member: "cy" });
   await copy.stop();
   await copy.sql("delete from removals where seq = (select max(seq) from removals)");
   await copy.sql("insert into members values ('plans', 'cy', 0, 0)");

@@ -123,11 +123,14 @@ test("nobody gets an account unless the configuration says so, and leaving a req
   const { server, configure } = await startWithProvider(accounts, { create: "nobody" });
   expect(await signOn(server, "s1")).toMatch(/no account here/);
   await configure({ create: ["Staff"] });
+  await server.operator.call("rooms_create", { name: "general", open: true });
+  await server.operator.call("rooms_update", { room: "general", default: true });
   expect(await signOn(server, "s2")).toMatch(/no account here/);
   expect(await signOn(server, "s1")).toMatchObject({ name: "ada" });
   expect(await people(server)).toEqual(["ada"]);
 
   const token = await server.token("ada");
+  expect((await token.call("rooms_list")).rooms).toMatchObject([{ name: "general" }]);
   await configure({ require: ["Staff"] });
   expect(await signOn(server, "s1")).toMatchObject({ name: "ada" });
   accounts.s1.groups = [];

@@ -121,6 +121,7 @@ test("a linked person's groups and budget apply, and Wardroom cannot change who 
 
   const status = async (person, name, input) => (await person.attempt(name, { room: room.id, ...input })).status;
   expect(await status(ada, "rooms_invite", { member: "cy" })).toBe(403);
+  expect(await status(server.operator, "rooms_update", { open: true })).toBe(403);
   expect(await status(server.operator, "rooms_remove", { member: "scribe" })).toBe(403);
   expect(await status(cy, "rooms_say", { text: "hello" })).toBe(404);
   expect(await status(ada, "rooms_say", { text: "hello" })).toBe(200);

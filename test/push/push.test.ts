@@ -48,6 +48,15 @@ test("a mention reaches only a subscriber who is named and may read it, without 
   expect(posts.map(({ firebase }) => firebase)).toEqual(["no", "no", "no", "no"]);
 });
 
+test("in a muted direct message only a mention is pushed", async () => {
+  const { ada, ben, say, told } = await startPush();
+  const bens = await ben.call("push_subscribe");
+  const { name: room } = await ada.call("rooms_direct", { person: "ben" });
+  await ben.call("rooms_mute", { room });
+  await say("No name", room);
+  await told(bens, [await say("＠ben this one", room)]);
+});
+
 test("a topic is its holder's alone, is never stored, and is replaced by subscribing anew", {
   tags: ["R5"],
 }, async () => {

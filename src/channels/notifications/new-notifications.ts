@@ -6,6 +6,7 @@ import { findPrincipal, type Principal } from "../../kernel/identity/principals.
 import { audienceOfPrincipal } from "../../kernel/rooms/audience.ts";
 import { detailIn, eventIds, provenanceIn } from "../../kernel/rooms/events.ts";
 import { mentionsIn } from "../../kernel/rooms/mentions.ts";
+import { mutedRoomsOf } from "../../kernel/rooms/mutes.ts";
 import { endOfPage } from "../../kernel/rooms/pages.ts";
 import { findMembership, membersOf, roomNamed } from "../../kernel/rooms/rooms.ts";
 import type { Footprint } from "../../kernel/store/locks.ts";
@@ -46,7 +47,14 @@ const messages = query((db, $: { after: number; upTo: number; since: number }) =
     .where("id", "<=", $.upTo)
     .where("at", ">", $.since)
     .where("type", "=", "message")
-    .where((eb) => eb.or([eb("text", "like", "%@%"), eb("detail", "is not", null), eb("room", "like", "%~%")]))
+    .where((eb) =>
+      eb.or([
+        eb("text", "like", "%@%"),
+        eb("text", "like", "%＠%"),
+        eb("detail", "is not", null),
+        eb("room", "like", "%~%"),
+      ]),
+    )
     .orderBy("id"),
 );
 const unpushedApprovals = query((db, $: { now: number }) =>
@@ -117,12 +125,14 @@ async function mentionedSubscribers(
   subscribers: Map<string, SubscriberRow>,
 ): Promise<SubscriberRow[]> {
   const direct = row.room.includes("~") && (await roomNamed(tx, row.room))?.direct;
-  const named = direct ? await membersOf(tx, row.room) : mentionsIn(row.text, (name) => subscribers.has(name));
+  const mentioned = mentionsIn(row.text, (name) => subscribers.has(name));
+  const named = direct ? await membersOf(tx, row.room) : mentioned;
   const people = named.filter((name) => !agentNamed(config, name));
   const found: SubscriberRow[] = [];
   for (const handle of [...people, ...(detailIn(row).jobs ?? []).map(({ agent }) => agent)]) {
     const to = subscribers.get(handle);
     if (!to || handle === row.sender || row.at < to.createdAt) continue;
+    if (direct && !mentioned.includes(handle) && (await mutedRoomsOf(tx, handle)).includes(row.room)) continue;
     const principal = (await findMembership(tx, row.room, handle)) && (await findPrincipal(tx, config, handle));
     // Someone who may not read a message must not learn that it names them.
     if (principal && mayRead(await audienceOfPrincipal(tx, principal, "restricted"), provenanceIn(row))) found.push(to);

@@ -16,6 +16,7 @@ import {
   principalRows,
 } from "../../kernel/identity/principals.ts";
 import { setTimeZone } from "../../kernel/identity/time-zones.ts";
+import { joinDefaultRooms } from "../../kernel/rooms/directory.ts";
 import type { PrincipalRow } from "../../kernel/store/schema/identity.ts";
 import type { Tx } from "../../kernel/store/transaction.ts";
 import { mayUpload } from "../knowledge/config.ts";
@@ -142,6 +143,7 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
         await addPerson(tx, name, person);
         if (email) await setEmail(tx, name, email);
         if (displayName) await setDisplayName(tx, name, displayName);
+        await joinDefaultRooms(tx, name);
         return issueLoginLink(core, tx, name);
       },
     }),

@@ -48,7 +48,8 @@ export async function mayShowFigures(reader: Reader, name: string, scope: string
   if (!room || !ceilingAdmits(room.ceiling, "internal")) return false;
   if (!scope.startsWith("person:")) return true;
   const { viewers } = await roomAudience(reader, room, config);
-  return !room.open && viewers.every(({ id, kind }) => kind === "agent" || scope === `person:${id}`);
+  // Later members of an open room read its notices too.
+  return !room.open && !room.joinable && viewers.every(({ id, kind }) => kind === "agent" || scope === `person:${id}`);
 }
 
 function mayBeUnusual(scope: string): boolean {

@@ -5,7 +5,15 @@ import { WardroomError } from "../errors.ts";
 import { defineCapability } from "../gate/capability.ts";
 import type { Core } from "../gate/core.ts";
 import { eventIds, postNotice } from "../rooms/events.ts";
-import { findMembership, markForgotten, membersOf, RoomName, requireRoom, roomFootprint } from "../rooms/rooms.ts";
+import {
+  checkNotArchived,
+  findMembership,
+  markForgotten,
+  membersOf,
+  RoomName,
+  requireRoom,
+  roomFootprint,
+} from "../rooms/rooms.ts";
 import { roomLock, underRoomLock } from "../store/locks.ts";
 import { columns, query } from "../store/query.ts";
 import { REMOVALS_LOCK } from "../store/removals.ts";
@@ -64,7 +72,7 @@ export function forgetCapability({ config }: Core) {
       locks: [roomLock(room), REMOVALS_LOCK],
     }),
     async commit({ room, agent }, { caller }, tx) {
-      await requireRoom(tx, caller, room, config.current);
+      checkNotArchived(await requireRoom(tx, caller, room, config.current));
       const agents = (await membersOf(tx, room)).filter((it) => agentNamed(config.current, it) && (agent ?? it) === it);
       if (agents.length === 0)
         throw new WardroomError("NOT_FOUND", `There is no ${agent ? `agent named "${agent}"` : "agent"} in this room.`);

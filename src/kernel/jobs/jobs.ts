@@ -44,6 +44,7 @@ export interface Jobs {
   checkPulled(job: JobRow): Promise<CheckedJob | undefined>;
   removeText: RemoveText;
   cancelInRoom(tx: Tx, room: string, member: string, by: string): Promise<void>;
+  cancelAllInRoom(tx: Tx, room: string, reason: string): Promise<void>;
   cancelAskedBy(tx: Tx, asker: string): Promise<void>;
   /** Wakes the jobs that wait for this person to connect an account. */
   resumeJobsOf(tx: Tx, person: string): Promise<void>;
@@ -103,6 +104,7 @@ export function createJobs(
         member === by ? `${by} left the room.` : `${by} removed ${member} from the room.`,
       );
     },
+    cancelAllInRoom: async (tx, room, reason) => jobStore.cancelEach(tx, await openJobsIn(tx, room), reason),
     async resumeJobsOf(tx, person) {
       for (const job of await openJobsFor(tx, person))
         if (awaitedFromPerson(job) === "connection") await jobStore.wake(tx, job);

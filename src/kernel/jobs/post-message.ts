@@ -8,6 +8,7 @@ import type { Core } from "../gate/core.ts";
 import { checkNoCredential } from "../gate/credentials.ts";
 import { describePause } from "../gate/pauses.ts";
 import { ceilingAdmits, mergeProvenance, type Provenance, untrustedVoice } from "../gate/provenance.ts";
+import { noticeAbsentPeople, prefetchAddressees } from "../rooms/absent-people.ts";
 import { attachmentsToSend, markSent } from "../rooms/attachments.ts";
 import { roomAudience } from "../rooms/audience.ts";
 import {
@@ -24,7 +25,7 @@ import { followOnReply } from "../rooms/follows.ts";
 import { mentionsIn } from "../rooms/mentions.ts";
 import type { Presence } from "../rooms/presence.ts";
 import { type AttachmentInfo, type EventDetail, PostedMessage } from "../rooms/results.ts";
-import { RoomName, requireRoom, roomFootprint } from "../rooms/rooms.ts";
+import { checkNotArchived, RoomName, requireRoom, roomFootprint } from "../rooms/rooms.ts";
 import { checkText, MessageText } from "../rooms/text.ts";
 import type { JobRow } from "../store/schema/jobs.ts";
 import type { EventRow } from "../store/schema/rooms.ts";
@@ -76,10 +77,12 @@ export class MessagePoster {
   prefetch(tx: Tx, message: { room: string; thread: number | null; asker: string; text: string }): unknown[] {
     const isAgent = (name: string): boolean => agentNamed(this.core.config.current, name) !== undefined;
     // The name of a private room ends with its agent's.
-    const agents = [...message.room.split("~").slice(1), ...mentionsIn(message.text, isAgent)].filter(isAgent);
+    const mentioned = mentionsIn(message.text, isAgent);
+    const agents = [...message.room.split("~").slice(1), ...mentioned].filter(isAgent);
     return [
       eventIds.prefetch(tx),
       jobsAwaitingAnswer(tx, message.room, message.asker),
+      ...prefetchAddressees(tx, { room: message.room, sender: message.asker, mentioned }, this.core.config.current),
       ...this.intake.prefetch(tx, message, agents),
       ...agents.flatMap(() => this.jobStore.prefetchForEnqueue(tx)),
     ];
@@ -88,6 +91,8 @@ export class MessagePoster {
   async postMessage(tx: Tx, message: NewMessage): Promise<PostedMessage> {
     const { room, thread, sender, text, key, kind, parent, attachments, steers } = message;
     const config = this.core.config.current;
+    // Archiving stops a room's jobs, and what they had written by then is kept.
+    if (kind !== "partial") checkNotArchived(room);
     if (sender.kind === "agent") checkNoCredential(text, config);
     const provenance = provenanceOfSender(sender.id, await this.recheckSources(tx, message.provenance), config);
     const startsNothing = kind === "question" || kind === "partial" || steers !== undefined;
@@ -122,6 +127,8 @@ export class MessagePoster {
       await this.jobStore.wake(tx, { ...answered, answer: id, provenance: withAnswer });
     }
     await this.enqueueJobs(tx, message, id, results);
+    if (sender.kind === "person" && !message.targets && !message.trigger)
+      await noticeAbsentPeople(tx, { room: room.name, thread, sender: sender.id, mentioned }, config);
     return { id, jobs, suppressed, ...(answered && { answered: answered.id }) };
   }
 

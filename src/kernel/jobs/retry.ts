@@ -3,7 +3,7 @@ import { WardroomError } from "../errors.ts";
 import { mergeProvenance, untrustedSources } from "../gate/provenance.ts";
 import { findPrincipal } from "../identity/principals.ts";
 import { detailIn, eventById, provenanceIn } from "../rooms/events.ts";
-import { findMembership, roomNamed } from "../rooms/rooms.ts";
+import { checkNotArchived, findMembership, roomNamed } from "../rooms/rooms.ts";
 import type { JobRow } from "../store/schema/jobs.ts";
 import type { Reader, Tx } from "../store/transaction.ts";
 import type { Executors } from "./executor.ts";
@@ -40,6 +40,7 @@ export async function retry(
 ): Promise<{ id: string; alreadyRan: string[] }> {
   const config = core.config.current;
   const request = await requestOf(tx, old, config);
+  checkNotArchived(request.room);
   const without = [...JSON.parse(old.without), ...(fresh ? untrustedSources(provenanceIn(old)) : [])];
   const queueState = await intake.readQueueState(tx, request, [old.agent]);
   const [result] = await intake.admit(tx, { ...request, without }, [old.agent], queueState);

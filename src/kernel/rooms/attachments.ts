@@ -18,7 +18,7 @@ import { deletePieces } from "./attachment-text.ts";
 import { audienceForReading, isOutsideJobRoom } from "./audience.ts";
 import { provenanceIn } from "./events.ts";
 import { AttachmentInfo } from "./results.ts";
-import { findRoom, RoomName, requireRoom } from "./rooms.ts";
+import { checkNotArchived, findRoom, RoomName, requireRoom } from "./rooms.ts";
 
 export interface Attachment {
   name: string;
@@ -261,7 +261,7 @@ export function attachmentCapabilities({ store, config, data: folder }: Core) {
         result: AttachmentInfo,
         contained: ({ room }, job) => room === job.room,
         async commit({ room, name, mediaType, text, data = "" }, { caller, provenance, transfer }, tx) {
-          await requireRoom(tx, caller, room, config.current);
+          checkNotArchived(await requireRoom(tx, caller, room, config.current));
           if (transfer?.upload?.refusal) throw transfer.upload.refusal;
           if (text !== undefined && caller.principal.kind === "agent") checkNoCredential(text, config.current);
           const bytes = text === undefined ? Buffer.from(data, "base64") : Buffer.from(text);

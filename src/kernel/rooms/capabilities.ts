@@ -1,49 +1,29 @@
 import { z } from "zod";
-import { restrictionOn } from "../channels/channel.ts";
 import { Ceiling, Handle } from "../config/fields.ts";
 import { agentNamed } from "../config/schema.ts";
 import { WardroomError } from "../errors.ts";
 import { roomLabel } from "../gate/audience.ts";
-import { askerOf, type Caller, inPerson } from "../gate/caller.ts";
+import { askerOf, inPerson } from "../gate/caller.ts";
 import { defineCapability } from "../gate/capability.ts";
 import type { Core } from "../gate/core.ts";
 import { covers, describePause, storedPauses } from "../gate/pauses.ts";
-import { Empty } from "../gate/results.ts";
 import { findPrincipal } from "../identity/principals.ts";
 import type { RoomRow } from "../store/schema/rooms.ts";
-import type { Tx } from "../store/transaction.ts";
 import { ATTACHMENT_VOICE } from "./attachments.ts";
 import { audienceForReading, isOutsideJobRoom, readableRoom, readableRooms } from "./audience.ts";
-import { EventId, eventForAudience, postNotice, provenanceIn, showEvent } from "./events.ts";
+import { EventId, eventForAudience, provenanceIn, showEvent } from "./events.ts";
+import { checkHeadingMayBeShown, headingOf, Title, Topic } from "./heading.ts";
 import { readHistory, threadsUnder } from "./history.ts";
 import { roomLimits } from "./limits.ts";
+import { checkMayBeMember } from "./members.ts";
+import { mutedRoomsOf } from "./mutes.ts";
 import { provenanceOfMessages, readableSince } from "./reading.ts";
 import { EventPage, NamedRoom, RoomView } from "./results.ts";
 import { retentionFields, retentionFrom, retentionOf } from "./retention.ts";
-import { addMember, createRoom, membersOf, NewRoomName, RoomName, removeMember, requireRoom } from "./rooms.ts";
-import { updateCapability } from "./update.ts";
+import { createRoom, membersOf, NewRoomName, RoomName } from "./rooms.ts";
+import { RESTRICTED_NEVER_OPENS } from "./update.ts";
 
-export function roomCapabilities(
-  core: Core,
-  removed: (tx: Tx, room: string, member: string, by: string) => Promise<void>,
-) {
-  const { store, config, clock } = core;
-
-  async function checkExists(tx: Tx, handle: string): Promise<void> {
-    const found = await findPrincipal(tx, config.current, handle);
-    if (found && !found.external) return;
-    throw new WardroomError("NOT_FOUND", `There is no person or agent named "${handle}".`);
-  }
-
-  async function sharedRoom(tx: Tx, caller: Caller, name: string): Promise<RoomRow> {
-    const room = await requireRoom(tx, caller, name, config.current);
-    if (room.agent || room.direct)
-      throw new WardroomError("DENIED", "A private room's members never change. Create a room instead.");
-    const restriction = await restrictionOn(tx, config.current, room, "members");
-    if (restriction) throw new WardroomError("DENIED", restriction);
-    return room;
-  }
-
+export function roomCapabilities({ store, config, clock }: Core) {
   return [
     defineCapability({
       name: "rooms_create",
@@ -51,17 +31,25 @@ export function roomCapabilities(
       effect: "write",
       access: "people",
       input: z.object({
-        name: NewRoomName,
+        name: NewRoomName.describe("Its id, which never changes."),
+        title: Title.optional(),
+        topic: Topic.optional(),
+        open: z.boolean().default(false).describe("Let any person find it, join it and read its history."),
         members: z.array(Handle).max(10_000).default([]).describe("Handles of people and agents."),
         serial: z.boolean().default(false).describe("Run the room's jobs strictly one at a time."),
         ceiling: Ceiling,
         ...retentionFields,
       }),
       result: NamedRoom,
-      async commit({ name, members, serial, ceiling, ...kept }, { caller, provenance }, tx) {
-        for (const member of members) await checkExists(tx, member);
+      async commit({ name, title, topic, open, members, serial, ceiling, ...kept }, { caller, provenance }, tx) {
+        if (open && ceiling === "restricted") throw new WardroomError("CONFLICT", RESTRICTED_NEVER_OPENS);
+        if (open || title || topic) checkHeadingMayBeShown(name, ceiling, provenance);
+        for (const member of members) await checkMayBeMember(tx, config.current, member);
         const room = {
           name,
+          title: title || null,
+          topic: topic || null,
+          joinable: Number(open),
           owner: askerOf(caller).id,
           serial: Number(serial),
           ceiling,
@@ -72,7 +60,6 @@ export function roomCapabilities(
         throw new WardroomError("CONFLICT", `A room named "${name}" already exists. Choose another name.`);
       },
     }),
-    updateCapability(core),
     defineCapability({
       name: "rooms_private",
       summary: "Open your private room with an agent. Every message there asks it.",
@@ -115,6 +102,7 @@ export function roomCapabilities(
       result: z.object({ rooms: z.array(RoomView) }),
       async run(_, { caller, read }) {
         const pauses = inPerson(caller) ? await storedPauses(store) : [];
+        const muted = inPerson(caller) ? await mutedRoomsOf(store, caller.principal.id) : [];
         const show = async (room: RoomRow) => {
           const { name, owner, agent, serial, ceiling } = room;
           const members = await membersOf(store, name);
@@ -123,8 +111,12 @@ export function roomCapabilities(
             .map(describePause);
           const kind = { ...(agent && { agent }), ...(room.direct === 1 && { direct: true }) };
           return {
-            name,
+            ...headingOf(room),
             owner,
+            ...(room.joinable === 1 && { open: true }),
+            ...(room.isDefault === 1 && { default: true }),
+            ...(room.archived === 1 && { archived: true }),
+            ...(muted.includes(name) && { muted: true }),
             serial: serial === 1,
             ceiling,
             ...kind,
@@ -134,53 +126,10 @@ export function roomCapabilities(
           };
         };
         const rooms = await readableRooms(store, caller, config.current);
-        // A room's name carries the voice of whoever created it. The job already knows its own room's name.
-        for (const room of rooms) if (caller.job && room.name !== caller.job.room) read(provenanceIn(room));
+        // A room's name, title and topic carry their authors' voices. The job already knows its own room's name.
+        for (const room of rooms)
+          if (caller.job && (room.name !== caller.job.room || room.title || room.topic)) read(provenanceIn(room));
         return { rooms: await Promise.all(rooms.map(show)) };
-      },
-    }),
-    defineCapability({
-      name: "rooms_invite",
-      summary:
-        "Add a person or an agent to a room. They can read its history, except for answers that drew on what they may not read.",
-      effect: "write",
-      access: "people",
-      input: z.object({ room: RoomName, member: Handle }),
-      result: Empty,
-      async commit({ room, member }, { caller }, tx) {
-        await sharedRoom(tx, caller, room);
-        await checkExists(tx, member);
-        if (!(await addMember(tx, room, member))) return;
-        await postNotice(tx, { room, text: `${caller.principal.id} added ${member}.`, detail: { kind: "room" } });
-      },
-    }),
-    defineCapability({
-      name: "rooms_remove",
-      summary:
-        "Remove a member, and cancel their jobs there. Anyone may leave; the owner and admins may remove others.",
-      effect: "write",
-      access: "people",
-      input: z.object({ room: RoomName, member: Handle }),
-      subject: ({ room, member }) => [member, `#${room}`],
-      result: Empty,
-      async commit({ room, member }, { caller }, tx) {
-        const { owner } = await sharedRoom(tx, caller, room);
-        const [by, asker] = [caller.principal.id, askerOf(caller)];
-        if (
-          member !== by &&
-          asker.id !== owner &&
-          !(asker.admin && asker === caller.principal && caller.via !== "model")
-        ) {
-          throw new WardroomError("DENIED", `Only the room's owner, ${owner}, or an admin can remove someone else.`);
-        }
-        if (!(await removeMember(tx, room, member)))
-          throw new WardroomError("NOT_FOUND", `${member} is not in this room.`);
-        await postNotice(tx, {
-          room,
-          text: member === by ? `${by} left.` : `${by} removed ${member}.`,
-          detail: { kind: "room" },
-        });
-        await removed(tx, room, member, by);
       },
     }),
     defineCapability({

@@ -58,6 +58,7 @@ const rewrite = query((db, $: Pick<EventRow, "id" | "text" | "detail" | "revised
     .where("id", "=", $.id),
 );
 const deleteAttachment = query((db, $: { id: string }) => db.deleteFrom("attachments").where("id", "=", $.id));
+export const unpin = query((db, $: { id: number }) => db.deleteFrom("pinned_messages").where("event", "=", $.id));
 const byId = query((db, $: { id: number }) => db.selectFrom("events").selectAll().where("id", "=", $.id)).with({
   cached: true,
 });
@@ -174,6 +175,7 @@ export async function eraseEvent(tx: Tx, row: EventRow): Promise<void> {
     const notice = await eventByKey(tx, row.room, SERVER, unreadableFileKey(id));
     if (notice) await reviseEvent(tx, notice, "A file could not be read. It has since been deleted.", detailIn(notice));
   }
+  await tx.run(unpin, row);
   await reviseEvent(tx, row, "", { deleted: true });
   await messageDeleted.record(tx, row);
 }

@@ -1,5 +1,13 @@
 /** Rooms */
 export const roomLimits = {
+  /** A room's title. A longer one is refused. */
+  titleCharacters: 80,
+  /** A room's topic. A longer one is refused. */
+  topicCharacters: 250,
+  /** Pinned messages in one room. Another is refused. */
+  pinnedMessages: 100,
+  /** The names in one message that are checked for people who will not see it. Later ones get no notice. */
+  absentPeople: 20,
   /** Different emoji on one message. Another is refused. */
   emoji: 30,
   /** Reactions to one message. Another is refused. */

@@ -7,10 +7,14 @@ const SHOWN = new RegExp([FENCED, QUOTED, CODE].map(({ source }) => source).join
 /** Matches `@name`, but not within an e-mail address, a path or a package name such as `@types/node`. */
 const MENTION = /(?<![A-Za-z0-9@/])@([a-z][\w-]{0,63})(?![\w-]|\/\w)/gi;
 
+/** A keyboard that is set for Japanese or Chinese types these in place of `@`, letters and digits. */
+const FULL_WIDTH_MENTION = /＠[０-９Ａ-Ｚａ-ｚ＿－]*/g;
+
 /** Returns the distinct names that a text mentions, in order and in lower case. */
 export function mentionsIn(text: string, isKnown: (name: string) => boolean): string[] {
-  if (!text.includes("@")) return [];
-  const names = [...text.replace(SHOWN, " ").matchAll(MENTION)].map(([, name = ""]) => name.toLowerCase());
+  if (!text.includes("@") && !text.includes("＠")) return [];
+  const prose = text.replace(SHOWN, " ").replace(FULL_WIDTH_MENTION, (typed) => typed.normalize("NFKC"));
+  const names = [...prose.matchAll(MENTION)].map(([, name = ""]) => name.toLowerCase());
   // A dash or the end of an emphasis can follow a name directly.
   return [...new Set(names.map((name) => (isKnown(name) ? name : name.replace(/--.*|[-_]+$/, ""))))];
 }

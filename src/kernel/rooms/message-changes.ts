@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { restrictionOn } from "../channels/channel.ts";
 import { isoTime } from "../clock.ts";
+import type { Config } from "../config/schema.ts";
 import { WardroomError } from "../errors.ts";
 import { mayRead } from "../gate/audience.ts";
 import type { Caller } from "../gate/caller.ts";
@@ -16,41 +17,44 @@ import { detailIn, EventId, eraseEvent, eventById, postNotice, provenanceIn, rev
 import { copyToEvidence } from "./evidence.ts";
 import { followOnReply } from "./follows.ts";
 import { roomLimits } from "./limits.ts";
-import { RoomName, requireRoom } from "./rooms.ts";
+import { checkNotArchived, RoomName, requireRoom } from "./rooms.ts";
 import { checkText, MessageText } from "./text.ts";
 
 // biome-ignore lint/complexity/useRegexLiterals: the compiler's target is older than this flag, which Node 20 has
 const EMOJI = new RegExp(String.raw`^\p{RGI_Emoji}$`, "v");
 
-const Message = z.object({ room: RoomName, id: EventId.describe("The message.") });
+export const Message = z.object({ room: RoomName, id: EventId.describe("The message.") });
 
 interface OpenJobs {
   inRoom(reader: Reader, room: string): Promise<JobRow[]>;
   removeText(tx: Tx, removal: { deleted: EventRow; by: string }): Promise<void>;
 }
 
+/** Returns a message with its room, or throws if nobody may change it there. */
+export async function changeableMessage(
+  reader: Reader,
+  caller: Caller,
+  { room: name, id }: z.output<typeof Message>,
+  config: Config,
+): Promise<{ room: RoomRow; row: EventRow }> {
+  const room = await requireRoom(reader, caller, name, config);
+  checkNotArchived(room);
+  const restriction = await restrictionOn(reader, config, room, "messages");
+  if (restriction) throw new WardroomError("DENIED", restriction);
+  const row = await eventById(reader, id);
+  if (row?.room !== name || row.type !== "message" || detailIn(row).deleted)
+    throw new WardroomError("NOT_FOUND", `There is no message ${id} in "${name}".`);
+  return { room, row };
+}
+
+export async function checkReadable(reader: Reader, caller: Caller, row: EventRow, config: Config): Promise<void> {
+  if (mayRead(await audienceOf(reader, caller, config), provenanceIn(row))) return;
+  throw new WardroomError("DENIED", "This message is withheld from you.");
+}
+
 /** The capabilities that edit, delete and react to a message. None of them starts a job. */
 export function messageChangeCapabilities(core: Core, jobs: OpenJobs) {
   const { store, config } = core;
-
-  async function messageFor(
-    reader: Reader,
-    caller: Caller,
-    { room: name, id }: z.output<typeof Message>,
-  ): Promise<{ room: RoomRow; row: EventRow }> {
-    const room = await requireRoom(reader, caller, name, config.current);
-    const restriction = await restrictionOn(reader, config.current, room, "messages");
-    if (restriction) throw new WardroomError("DENIED", restriction);
-    const row = await eventById(reader, id);
-    if (row?.room !== name || row.type !== "message" || detailIn(row).deleted)
-      throw new WardroomError("NOT_FOUND", `There is no message ${id} in "${name}".`);
-    return { room, row };
-  }
-
-  async function checkReadable(tx: Tx, caller: Caller, row: EventRow): Promise<void> {
-    if (mayRead(await audienceOf(tx, caller, config.current), provenanceIn(row))) return;
-    throw new WardroomError("DENIED", "This message is withheld from you.");
-  }
 
   async function jobsOn(tx: Tx, { room, id }: EventRow): Promise<JobRow[]> {
     const open = await jobs.inRoom(tx, room);
@@ -68,13 +72,13 @@ export function messageChangeCapabilities(core: Core, jobs: OpenJobs) {
       input: Message.extend({ text: MessageText }),
       result: Empty,
       async commit({ text, ...message }, { caller }, tx) {
-        const { room, row } = await messageFor(tx, caller, message);
+        const { room, row } = await changeableMessage(tx, caller, message, config.current);
         const detail = detailIn(row);
         if (row.sender !== caller.principal.id || detail.trigger)
           throw new WardroomError("DENIED", "You can edit only what you wrote yourself.");
         if (room.evidence)
           throw new WardroomError("DENIED", "This room keeps evidence, so nothing is edited. Send a new message.");
-        await checkReadable(tx, caller, row);
+        await checkReadable(tx, caller, row, config.current);
         checkText(text, detail.attachments?.length ?? 0);
         const [open] = await jobsOn(tx, row);
         if (open)
@@ -99,7 +103,7 @@ export function messageChangeCapabilities(core: Core, jobs: OpenJobs) {
         const { evidence } = await requireRoom(store, caller, message.room, config.current);
         const copied = evidence ? await copyToEvidence(core, message.room) : 0;
         await store.write(async (tx) => {
-          const { room, row } = await messageFor(tx, caller, message);
+          const { room, row } = await changeableMessage(tx, caller, message, config.current);
           const own = row.sender === by;
           if (!own && (room.direct || (!admin && by !== room.owner))) {
             const others = room.direct ? "" : ", the room's owner or an admin";
@@ -127,8 +131,8 @@ export function messageChangeCapabilities(core: Core, jobs: OpenJobs) {
       }),
       result: Empty,
       async commit({ emoji, on, ...message }, { caller }, tx) {
-        const { row } = await messageFor(tx, caller, message);
-        await checkReadable(tx, caller, row);
+        const { row } = await changeableMessage(tx, caller, message, config.current);
+        await checkReadable(tx, caller, row, config.current);
         const { reactions: before = {}, ...detail } = detailIn(row);
         const [me, those] = [caller.principal.id, before[emoji] ?? []];
         if (those.includes(me) === on) return;

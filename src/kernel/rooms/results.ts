@@ -46,6 +46,7 @@ export const EventDetail = z.object({
   card: z.string().optional(),
   edited: Timestamp.optional().describe("When its text was last changed."),
   reactions: z.record(z.string(), z.array(z.string())).optional().describe("Who reacted with each emoji."),
+  pinnedBy: z.string().optional().describe("Who pinned it to its room."),
   withheld: z.literal(true).optional().describe("It is a placeholder, for this reader or for all."),
   deleted: z.literal(true).optional(),
 });
@@ -80,9 +81,25 @@ export const RoomRetention = z.object({
   evidence: z.enum(["keep", "none"]).optional(),
 });
 
-export const RoomView = z.object({
+const roomHeading = {
   name: z.string(),
+  title: z.string().optional().describe("What people call it, if that is not its name."),
+  topic: z.string().optional(),
+};
+
+export const OpenRoom = z.object({
+  ...roomHeading,
+  people: z.int().describe("How many people are in it."),
+  joined: z.boolean(),
+});
+
+export const RoomView = z.object({
+  ...roomHeading,
   owner: z.string(),
+  open: z.boolean().optional().describe("Any person may find and join it."),
+  default: z.boolean().optional().describe("Each new person is added to it."),
+  archived: z.boolean().optional(),
+  muted: z.boolean().optional().describe("You have muted it."),
   members: z.array(z.string()),
   serial: z.boolean(),
   ceiling: Classification,

@@ -60,13 +60,17 @@ const insertRoom = query((db, $: RoomRow) =>
     .values({
       ...columns($, "name", "owner", "agent", "direct", "serial", "ceiling", "open", "hidesPast"),
       ...columns($, "retentionMs", "evidence", "provenance", "createdAt"),
+      ...columns($, "title", "topic", "joinable", "isDefault", "archived"),
     })
     .onConflict((conflict) => conflict.doNothing()),
 );
 const updateRoom = query((db, $: RoomRow) =>
   db
     .updateTable("rooms")
-    .set(columns($, "ceiling", "open", "retentionMs", "evidence"))
+    .set({
+      ...columns($, "ceiling", "open", "retentionMs", "evidence", "provenance"),
+      ...columns($, "title", "topic", "owner", "joinable", "isDefault", "archived"),
+    })
     .where("name", "=", $.name),
 );
 const seats = query((db, $: { handle: string }) =>
@@ -85,6 +89,9 @@ const insertMember = query((db, $: { room: string; handle: string }) =>
 );
 const deleteMember = query((db, $: { room: string; handle: string }) =>
   db.deleteFrom("members").where("room", "=", $.room).where("handle", "=", $.handle),
+);
+export const unmute = query((db, $: { room: string; handle: string }) =>
+  db.deleteFrom("muted_rooms").where("room", "=", $.room).where("handle", "=", $.handle),
 );
 const setForgot = query((db, $: Omit<MemberRow, "seen">) =>
   db.updateTable("members").set(columns($, "forgot")).where("room", "=", $.room).where("handle", "=", $.handle),
@@ -163,6 +170,12 @@ export async function requireRoom(reader: Reader, caller: Caller, name: string, 
   return room;
 }
 
+/** Throws if the room is archived. Call it before anything is added to a room, or changed in it. */
+export function checkNotArchived({ name, archived }: RoomRow): void {
+  if (archived)
+    throw new WardroomError("CONFLICT", `The room "${name}" is archived. Its owner or an admin can unarchive it.`);
+}
+
 /** Returns the caller's own rooms. In a job, `readableRooms` narrows them to those that its audience may read. */
 export async function roomsOf(reader: Reader, caller: Caller, config: Config): Promise<RoomRow[]> {
   const { kind, id } = caller.principal;
@@ -181,6 +194,11 @@ export async function roomNamesOf(reader: Reader, handle: string): Promise<strin
 type NewRoom = Pick<RoomRow, "name" | "owner" | "ceiling"> & Partial<RoomRow>;
 
 const PLAIN = {
+  title: null,
+  topic: null,
+  joinable: 0,
+  isDefault: 0,
+  archived: 0,
   agent: null,
   direct: 0,
   serial: 0,
@@ -213,6 +231,7 @@ export async function removeMember(tx: Tx, room: string, handle: string): Promis
   await accessChanged(tx, handle);
   if ((await tx.run(deleteMember, { room, handle })) === 0) return false;
   await dropFollows(tx, room, handle);
+  await tx.run(unmute, { room, handle });
   await memberRemoved.record(tx, { room, handle });
   return true;
 }

@@ -82,7 +82,7 @@ function countingQueries(scope: "main" | "thread") {
     naming: query((db, $: Span) =>
       unseen(db, $)
         .select(["text", "provenance"])
-        .where((eb) => eb(eb.fn("lower", ["text"]), "like", $.mention))
+        .where((eb) => eb(eb.fn("lower", ["text"]), "like", $.mention).or("text", "like", "%＠%"))
         .limit(roomLimits.unreadMentions),
     ),
   };

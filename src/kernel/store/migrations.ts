@@ -15,6 +15,7 @@ import {
   attachmentParts,
   attachmentTexts,
   eventWords,
+  roomSettings,
   roomTables,
   staleEventWords,
   threadFollows,
@@ -70,6 +71,7 @@ const kernelMigrations: Migrations = {
     attachmentTexts,
     threadFollows,
     staleEventWords,
+    roomSettings,
   ],
 };
 

@@ -44,6 +44,8 @@ export const accessNarrowed = defineRemoval("access", {
   disabled: z.boolean(),
 });
 export const memberRemoved = defineRemoval("member", { room: z.string(), handle: z.string() });
+export const roomClosed = defineRemoval("closed", { name: z.string() });
+export const ownerChanged = defineRemoval("owner", { name: z.string(), owner: z.string() });
 export const historyForgotten = defineRemoval("history", { room: z.string(), handle: z.string(), forgot: z.int() });
 export const messageDeleted = defineRemoval("message", { room: z.string(), id: z.int(), at: z.number() });
 export const messageEdited = defineRemoval("edit", { room: z.string(), id: z.int(), at: z.number() });

@@ -13,8 +13,10 @@ import {
   memberRemoved,
   messageDeleted,
   messageEdited,
+  ownerChanged,
   pauseChanged,
   retentionChanged,
+  roomClosed,
 } from "../../kernel/store/removals.ts";
 import { emptyTable, type RestoreStep, repeatRemoval, runStatement } from "../../kernel/store/restore-steps.ts";
 import type { Tx } from "../../kernel/store/transaction.ts";
@@ -100,6 +102,16 @@ export function kernelSteps(core: Core, jobs: Jobs): RestoreStep[] {
       });
     }),
     repeatRemoval(memberRemoved, (tx, { room, handle }) => removeMember(tx, room, handle)),
+    repeatRemoval(roomClosed, async (tx, { name }) => {
+      const room = await roomNamed(tx, name);
+      if (room) await changeRoom(tx, { ...room, joinable: 0, isDefault: 0 });
+      await roomClosed.record(tx, { name });
+    }),
+    repeatRemoval(ownerChanged, async (tx, { name, owner }) => {
+      const room = await roomNamed(tx, name);
+      if (room) await changeRoom(tx, { ...room, owner });
+      await ownerChanged.record(tx, { name, owner });
+    }),
     repeatRemoval(historyForgotten, markForgotten),
     repeatRemoval(messageDeleted, async (tx, { room, id, at }) => {
       const row = await eventById(tx, id);

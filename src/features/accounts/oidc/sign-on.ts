@@ -6,6 +6,7 @@ import type { Core } from "../../../kernel/gate/core.ts";
 import { EmailAddress, emailHolder, setEmail } from "../../../kernel/identity/email-addresses.ts";
 import { addPerson, changePerson, principalRow } from "../../../kernel/identity/principals.ts";
 import { seal, unsealWithAny } from "../../../kernel/identity/vault.ts";
+import { joinDefaultRooms } from "../../../kernel/rooms/directory.ts";
 import type { Tx } from "../../../kernel/store/transaction.ts";
 import { revokeAllAccess } from "../access.ts";
 import type { OidcConfig } from "../config.ts";
@@ -98,6 +99,7 @@ export async function completeSignOn(
     if (reservedHandles.includes(handle) || (await principalRow(tx, handle)))
       return `The name "${handle}" is taken, and accounts are never merged. If it is yours, ask an admin to bind it. ${who}`;
     await addPerson(tx, handle, {});
+    await joinDefaultRooms(tx, handle);
     await syncGroups(tx, oidc, handle, claims);
     recordSignIn(core, tx, handle, "oidc", "users_add");
     return start(tx, handle);

@@ -2,8 +2,18 @@ import type { Generated } from "kysely";
 import type { Classification } from "../../config/fields.ts";
 
 export interface RoomRow {
+  /** Its id, which never changes. */
   name: string;
+  /** What people call it. Null: its name. */
+  title: string | null;
+  topic: string | null;
   owner: string;
+  /** 1 when any person may find and join it. Capabilities call this `open`. */
+  joinable: number;
+  /** 1 when each new person is added to it. Such a room is also joinable. */
+  isDefault: number;
+  /** 1 while it is read-only. */
+  archived: number;
   /** In a private room: the agent that every message asks. */
   agent: string | null;
   /** 1 when it is between two people, and nobody else can join. */
@@ -18,7 +28,7 @@ export interface RoomRow {
   retentionMs: number | null;
   /** 1 when its messages are copied to a file. */
   evidence: number;
-  /** The provenance of the room's name, as JSON. */
+  /** The provenance of the room's name, title and topic, as JSON. */
   provenance: string;
   createdAt: number;
 }
@@ -107,6 +117,8 @@ export interface RoomTables {
   };
   attachment_parts: AttachmentPartRow;
   attachment_texts: AttachmentTextRow;
+  muted_rooms: { handle: string; room: string };
+  pinned_messages: { event: number; room: string };
 }
 
 export const roomTables = `
@@ -141,6 +153,17 @@ export const threadFollows = `
     handle text not null, thread bigint not null, room text not null, seen bigint not null, following bigint not null,
     primary key (handle, thread)
   );
+`;
+
+export const roomSettings = `
+  alter table rooms add column title text;
+  alter table rooms add column topic text;
+  alter table rooms add column joinable bigint not null default 0;
+  alter table rooms add column "isDefault" bigint not null default 0;
+  alter table rooms add column archived bigint not null default 0;
+  create table muted_rooms (handle text not null, room text not null, primary key (handle, room));
+  create table pinned_messages (event INTEGER_KEY references events (id) on delete cascade, room text not null);
+  create index pinned_messages_room on pinned_messages (room, event);
 `;
 
 export const attachmentParts = `

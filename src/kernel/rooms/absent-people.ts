@@ -1,0 +1,50 @@
+import { agentNamed, type Config } from "../config/schema.ts";
+import { query } from "../store/query.ts";
+import type { Tx } from "../store/transaction.ts";
+import { postNotice } from "./events.ts";
+import { roomLimits } from "./limits.ts";
+
+interface Addressed {
+  room: string;
+  sender: string;
+  mentioned: string[];
+}
+
+const personIn = query((db, $: { room: string; handle: string }) =>
+  db
+    .selectFrom("principals")
+    .leftJoin("members", (join) => join.onRef("members.handle", "=", "principals.handle").on("room", "=", $.room))
+    .select(["disabled", "room"])
+    .where("principals.handle", "=", $.handle)
+    .where("kind", "=", "person"),
+).with({ cached: true });
+
+/** Returns the names that may be those of people whom the sender expects to read the message. */
+function addresseesOf({ room, sender, mentioned }: Addressed, config: Config): string[] {
+  // A private room's name is made of its two members. With an agent, one speaks of other people and not to them.
+  const pair = room.includes("~") && room.split("~").includes(sender) ? room.split("~") : [];
+  if (pair.some((name) => agentNamed(config, name))) return [];
+  const names = [...new Set([...pair, ...mentioned])].filter((name) => name !== sender && !agentNamed(config, name));
+  return names.slice(0, roomLimits.absentPeople);
+}
+
+export function prefetchAddressees(tx: Tx, message: Addressed, config: Config): unknown[] {
+  return addresseesOf(message, config).map((handle) => tx.get(personIn, { room: message.room, handle }));
+}
+
+/** Posts a notice if a message is meant for people who will not see it. */
+export async function noticeAbsentPeople(
+  tx: Tx,
+  message: Addressed & { thread: number | null },
+  config: Config,
+): Promise<void> {
+  const { room, thread } = message;
+  const sentences: string[] = [];
+  for (const handle of addresseesOf(message, config)) {
+    const person = await tx.get(personIn, { room, handle });
+    if (person?.disabled) sentences.push(`${handle}'s account is disabled, so they will not see this.`);
+    else if (person && !person.room) sentences.push(`${handle} is not in this room, so they will not see this.`);
+  }
+  if (sentences.length > 0)
+    await postNotice(tx, { room, thread, text: sentences.join(" "), detail: { kind: "suppressed" } });
+}
