@@ -225,7 +225,8 @@ test("a restore repeats the removals that came after its backup, and only those"
   // As after point-in-time recovery: the database forgets a removal, and the data folder does not.
   await copy.operator.call("rooms_remove", { room: "plans", member: "cy" });
   await copy.stop();
-  await copy.sql("delete from removals where seq = (select max(seq) from removals)");
+  // When the owner is removed, the change of owner is recorded after it.
+  await copy.sql("delete from removals where seq >= (select max(seq) from removals where kind = 'member')");
   await copy.sql("insert into members values ('plans', 'cy', 0, 0)");
   await succeeds(copy.cli("restore", "--in-place"));
   expect(await copy.sql("select handle from members")).toEqual([{ handle: "ada" }]);
