@@ -13,6 +13,7 @@ import { adminFeature } from "./features/admin/feature.ts";
 import { boardFeature } from "./features/board/feature.ts";
 import { grantsFeature } from "./features/grants/feature.ts";
 import { knowledgeFeature } from "./features/knowledge/feature.ts";
+import { memoryFeature } from "./features/memory/feature.ts";
 import { modelsFeature } from "./features/models/feature.ts";
 import { skillsFeature } from "./features/skills/feature.ts";
 import { surfaceFeature } from "./features/surface/feature.ts";
@@ -46,6 +47,7 @@ export const features = [
   grantsFeature,
   surfaceFeature,
   skillsFeature,
+  memoryFeature,
   modelAgentsFeature,
   remoteAgentsFeature,
   codingAgentsFeature,

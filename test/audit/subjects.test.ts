@@ -3,7 +3,15 @@ import { startWardroom } from "../fixtures/wardroom.ts";
 
 /** With these, even an admin acts only on what is their own. */
 const OWN_AFFAIRS = [
-  ...["clients_decide", "grants_request", "jobs_steer", "knowledge_withdraw", "passkeys_add"],
+  ...[
+    "clients_decide",
+    "grants_request",
+    "jobs_steer",
+    "knowledge_withdraw",
+    "memory_confirm",
+    "memory_edit",
+    "passkeys_add",
+  ],
   ...[
     "rooms_direct",
     "rooms_edit",

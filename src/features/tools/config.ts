@@ -152,7 +152,9 @@ export const toolsConfig: ConfigSection = {
   refine({ tools }, context, reservedPrefixes) {
     const names = Object.keys(tools);
     for (const name of names) {
-      const taken = [...reservedPrefixes, ...names.filter((other) => other !== name)];
+      // The reference memory server usually has this name. Its tools are not named like Wardroom's own, which would win.
+      const reserved = reservedPrefixes.filter((prefix) => prefix !== "memory");
+      const taken = [...reserved, ...names.filter((other) => other !== name)];
       const clash = taken.find((other) => `${name}_`.startsWith(`${other}_`));
       if (!clash) continue;
       const owner = reservedPrefixes.includes(clash) ? "Wardroom's own" : `those of ${clash}`;
