@@ -11,6 +11,7 @@ import type { Feature } from "./feature.ts";
 import { accountsFeature } from "./features/accounts/feature.ts";
 import { adminFeature } from "./features/admin/feature.ts";
 import { boardFeature } from "./features/board/feature.ts";
+import { builderFeature } from "./features/builder/feature.ts";
 import { grantsFeature } from "./features/grants/feature.ts";
 import { knowledgeFeature } from "./features/knowledge/feature.ts";
 import { memoryFeature } from "./features/memory/feature.ts";
@@ -48,6 +49,7 @@ export const features = [
   surfaceFeature,
   skillsFeature,
   memoryFeature,
+  builderFeature,
   modelAgentsFeature,
   remoteAgentsFeature,
   codingAgentsFeature,

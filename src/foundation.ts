@@ -106,7 +106,7 @@ export async function openFoundation(
   const publicUrl = (): string => config.current.publicUrl?.replace(/\/+$/, "") ?? localUrl();
   const audit = createAudit(keys, (head) => checkpoints.advance(head));
   await store.write((tx) => recordConfiguration(tx, audit, config.current));
-  config.onChange((next) => store.later((tx) => recordConfiguration(tx, audit, next)));
+  config.onChange(() => store.later((tx) => recordConfiguration(tx, audit, config.written)));
   const tokenExpiries = features.flatMap((feature) => feature.tokenExpiry ?? []);
   const identity = createIdentity(store, config, clock, tokenExpiries);
   const base = { config, store, bus, audit, clock, keys, identity, catalog: new Catalog() };

@@ -18,6 +18,11 @@ function cronProblem(cron: string): string | undefined {
   }
 }
 
+export const CronLine = z.string().superRefine((cron, context) => {
+  const problem = cronProblem(cron.trim());
+  if (problem) context.addIssue(`is not a cron line such as "0 9 * * 1-5": ${problem}`);
+});
+
 /** Standard Webhooks writes its secret as base64 behind a prefix. */
 export function signingKeyOf({ secret, form }: Pick<Webhook, "secret" | "form">): Buffer {
   return form === "standard" && secret.startsWith("whsec_")
@@ -44,14 +49,7 @@ const Trigger = z
     owner: Handle.describe("The person in whose name it asks. They must be a member of the room."),
     room: z.string().min(1).max(255).describe("The room in which it asks."),
     text: z.string().min(1).max(16_000).describe("What it says. Only mentions in this text ask an agent."),
-    cron: z
-      .string()
-      .superRefine((cron, context) => {
-        const problem = cronProblem(cron.trim());
-        if (problem) context.addIssue(`is not a cron line such as "0 9 * * 1-5": ${problem}`);
-      })
-      .optional()
-      .describe("A schedule: minute, hour, day, month and weekday."),
+    cron: CronLine.optional().describe("A schedule: minute, hour, day, month and weekday."),
     timezone: TimeZone.default("UTC").describe("The time zone of the schedule."),
     catchUpMinutes: z
       .int()

@@ -6,7 +6,7 @@ import type { ConfigSection } from "../../kernel/config/format.ts";
 import { suggest } from "../../kernel/config/suggest.ts";
 import { Period } from "../../kernel/rooms/periods.ts";
 
-const agentKeys = {
+export const modelAgentKeys = {
   model: z.string().optional().describe("Makes this a model agent: Wardroom runs its loop on this model."),
   instructions: z.string().optional().describe("What the model is told. Instructions grant and forbid nothing."),
   reasoning: ReasoningEffort.optional().describe("How hard its model thinks. Default: the model's own setting."),
@@ -36,7 +36,7 @@ export const modelKind: AgentKind = {
 
 export const modelAgentConfig: ConfigSection = {
   agentKind: modelKind,
-  agentKeys,
+  agentKeys: modelAgentKeys,
   refine(settings, context) {
     const models = Object.keys(settings.models);
     for (const [handle, { model }] of Object.entries(settings.agents)) {
@@ -55,5 +55,5 @@ export const modelAgentConfig: ConfigSection = {
 };
 
 declare module "../../kernel/config/agents.ts" {
-  interface FeatureAgentKeys extends Readonly<typeof agentKeys> {}
+  interface FeatureAgentKeys extends Readonly<typeof modelAgentKeys> {}
 }

@@ -1,10 +1,10 @@
-import { agentNamed } from "../../kernel/config/schema.ts";
+import { agentHandles, approvedDescription } from "../../kernel/config/schema.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { mayAsk } from "../../kernel/gate/policy.ts";
 import type { CatalogView } from "../../kernel/gate/views.ts";
 import { timeZoneOf } from "../../kernel/identity/time-zones.ts";
 import type { JobRun } from "../../kernel/jobs/executor.ts";
-import { listIn, query } from "../../kernel/store/query.ts";
+import { query } from "../../kernel/store/query.ts";
 import { modelAgentLimits } from "../limits.ts";
 
 const { listedPeople } = modelAgentLimits;
@@ -28,26 +28,24 @@ const peopleIn = query((db, $: { room: string }) =>
     .orderBy("members.handle")
     .limit(listedPeople + 1),
 ).with({ merges: true });
-const membersAmong = query((db, $: { room: string; handles: string }, dialect) =>
+const agentsIn = query((db, $: { room: string }) =>
   db
     .selectFrom("members")
-    .select("handle")
+    .innerJoin("principals", "principals.handle", "members.handle")
+    .select("members.handle")
     .where("room", "=", $.room)
-    .where("handle", "in", listIn($.handles, dialect))
-    .orderBy("handle"),
+    .where("kind", "=", "agent")
+    .orderBy("members.handle"),
 ).with({ merges: true });
 
 export async function readRoomMembers({ store, config }: Core, { job, caller }: JobRun): Promise<RoomMembers> {
   const { current } = config;
-  const askable = Object.keys(current.agents).filter(
-    (handle) =>
-      handle !== job.agent &&
-      job.depth < current.limits.hops &&
-      (mayAsk(caller.job.asker, handle, current) || mayAsk(caller.principal, handle, current)),
-  );
-  const [members, otherAgents] = await Promise.all([
+  const mayHandOn = job.depth < current.limits.hops && agentHandles(current).length > 1;
+  const isAskable = (handle: string): boolean =>
+    handle !== job.agent && (mayAsk(caller.job.asker, handle, current) || mayAsk(caller.principal, handle, current));
+  const [members, agents] = await Promise.all([
     store.all(peopleIn, { room: job.room }),
-    askable.length > 0 ? store.all(membersAmong, { room: job.room, handles: JSON.stringify(askable) }) : [],
+    mayHandOn ? store.all(agentsIn, { room: job.room }) : [],
   ]);
   const listed = members.slice(0, listedPeople).filter(({ kind }) => kind === "person");
   return {
@@ -55,7 +53,7 @@ export async function readRoomMembers({ store, config }: Core, { job, caller }: 
       listed.map(({ handle, timezone }) => [handle, timeZoneOf({ timezone: timezone ?? undefined }, current)]),
     ),
     hasOthers: members.some(({ handle }, place) => place === listedPeople || handle.startsWith("@")),
-    otherAgents: otherAgents.map(({ handle }) => handle),
+    otherAgents: agents.map(({ handle }) => handle).filter(isAskable),
   };
 }
 
@@ -79,7 +77,7 @@ export function systemPrompt(
   const { job, agent, message, caller } = run;
   const { people, hasOthers, otherAgents } = roomMembers;
   const facts = { agent: job.agent, room: job.room, asker: job.asker, lastMessageFrom: message.sender };
-  const purposes = otherAgents.map((handle) => [handle, agentNamed(config.current, handle)?.description ?? ""]);
+  const purposes = otherAgents.map((handle) => [handle, approvedDescription(config.current, handle)]);
   const isShared = hasOthers || Object.keys(people).length > 1;
   const paragraphs = [
     agent.instructions,

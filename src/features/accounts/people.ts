@@ -117,13 +117,19 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
       access: "people",
       input: z.object({}),
       result: AgentList,
-      run: (_, { caller }) => ({
-        agents: Object.entries(config.current.agents).map(([name, agent]) => ({
+      run(_, { caller, read }) {
+        const listed = Object.entries(config.current.agents).filter(([, { stored }]) => !stored?.isDraft);
+        read({ voices: [...new Set(listed.flatMap(([, { stored }]) => stored?.editors ?? []))], level: "public" });
+        const agents = listed.map(([name, agent]) => ({
           ...{ name, description: agent.description ?? "", kind: agent.kind.name },
           mayAsk: mayAsk(askerOf(caller), name, config.current),
           ...(hasTabRules(agent, OWN_APP) && { usesTabs: true }),
-        })),
-      }),
+          ...(agent.owners && { owners: agent.owners }),
+          ...(agent.stored && { version: agent.stored.version, approved: agent.stored.editors.length === 0 }),
+          ...(agent.stored?.stopped && { stopped: agent.stored.stopped }),
+        }));
+        return { agents };
+      },
     }),
     defineCapability({
       name: "users_add",

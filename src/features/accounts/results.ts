@@ -38,6 +38,10 @@ export const AgentList = z.object({
       kind: z.string(),
       mayAsk: z.boolean(),
       usesTabs: z.boolean().optional(),
+      owners: z.array(z.string()).optional(),
+      version: z.int().optional().describe("For an agent that was made in the app, with `approved`."),
+      approved: z.boolean().optional(),
+      stopped: z.string().optional().describe("Why it takes no work."),
     }),
   ),
 });

@@ -149,8 +149,21 @@ export function mayUpload(principal: Principal, { knowledge: { uploaders } }: Co
   );
 }
 
+export const knowledgeAgentKeys = {
+  sources: z
+    .array(z.string().min(1).max(500))
+    .max(1000)
+    .optional()
+    .describe("The only knowledge sources that it searches, by name; * matches. Default: all that its audience may read."),
+};
+
+declare module "../../kernel/config/agents.ts" {
+  interface FeatureAgentKeys extends Readonly<typeof knowledgeAgentKeys> {}
+}
+
 export const knowledgeConfig: ConfigSection = {
   keys: { knowledge: Knowledge },
+  agentKeys: knowledgeAgentKeys,
   refine: checkKnowledge,
   secrets: ({ knowledge }) => toolSecrets(knowledge.websites),
 };

@@ -1,4 +1,7 @@
 import { SECOND } from "../../kernel/clock.ts";
+import { matches } from "../../kernel/config/fields.ts";
+import { agentNamed } from "../../kernel/config/schema.ts";
+import { type IndexPart, partsNamed } from "./index/parts.ts";
 import { WardroomError } from "../../kernel/errors.ts";
 import { type Audience, mayRead } from "../../kernel/gate/audience.ts";
 import type { Caller } from "../../kernel/gate/caller.ts";
@@ -40,7 +43,9 @@ export interface Search {
   open(call: Call, audience: Audience, id: string): Promise<OpenedPassage>;
 }
 
-type ParsedQuery = { terms: Keyword[]; space: string | undefined; queryVector: Promise<Float32Array | undefined> };
+/** Tests a source's name. Without one, every source is searched. */
+type Scope = ((name: string) => boolean) | undefined;
+type ParsedQuery = { scope: Scope; terms: Keyword[]; space: string | undefined; queryVector: Promise<Float32Array | undefined> };
 type Filter = { labels: string };
 type Row = { id: number; key: string; name: string; label: number; heading: string; text: string };
 
@@ -102,19 +107,28 @@ export function createSearch(
     return undefined;
   }
 
-  async function nearest(visible: StoredLabel[], space: string, vector: Float32Array): Promise<Hit[]> {
-    const shortlisted = await searchIndex.rank(visible, space, (parts) => shortlist(parts, vector, RANKING_DEPTH));
+  function scopeOf({ principal }: Caller): Scope {
+    const patterns = agentNamed(config.current, principal.id)?.sources;
+    return patterns && ((name) => patterns.some((pattern) => matches(pattern, name)));
+  }
+
+  function within(scope: Scope, parts: IndexPart[]): IndexPart[] {
+    return scope ? partsNamed(parts, scope) : parts;
+  }
+
+  async function nearest(visible: StoredLabel[], scope: Scope, space: string, vector: Float32Array): Promise<Hit[]> {
+    const shortlisted = await searchIndex.rank(visible, space, (parts) => shortlist(within(scope, parts), vector, RANKING_DEPTH));
     return rankByVector(shortlisted, vector, RANKING_DEPTH, (hits) => vectorsOfHits(store, space, hits));
   }
 
   /** The keywords are ranked while the query is being embedded. */
   function rank(
     visible: StoredLabel[],
-    { terms, space, queryVector }: ParsedQuery,
+    { scope, terms, space, queryVector }: ParsedQuery,
   ): Promise<[keywords: Hit[], nearest: Hit[]]> {
     return Promise.all([
-      searchIndex.rank(visible, space, (parts) => rankByKeywords(parts, terms, RANKING_DEPTH)),
-      queryVector.then((vector) => (space && vector ? nearest(visible, space, vector) : [])),
+      searchIndex.rank(visible, space, (parts) => rankByKeywords(within(scope, parts), terms, RANKING_DEPTH)),
+      queryVector.then((vector) => (space && vector ? nearest(visible, scope, space, vector) : [])),
     ]);
   }
 
@@ -152,7 +166,7 @@ export function createSearch(
     const searchable = async (by: Audience) =>
       (await labelsFor(call.caller, by)).filter((it) => it.manual === inManual);
     const embedder = await activeEmbedder();
-    const parsed = { terms: keywordsOf(text), space: embedder?.space, queryVector: embedQuery(call, text, embedder) };
+    const parsed = { scope: inManual ? undefined : scopeOf(call.caller), terms: keywordsOf(text), space: embedder?.space, queryVector: embedQuery(call, text, embedder) };
     for (let attempt = 1; ; attempt++) {
       const visible = await searchable(audience);
       const [keywords, nearest] = await rank(visible, parsed);
@@ -183,7 +197,8 @@ export function createSearch(
       const visible = await labelsFor(call.caller, audience);
       const filter = { labels: idsOf(visible) };
       const row = await store.get(byKey, { ...filter, key });
-      if (!row)
+      const isManual = visible.some(({ id, manual }) => manual && id === row?.label);
+      if (!row || (!isManual && scopeOf(call.caller)?.(row.name) === false))
         throw new WardroomError(
           "NOT_FOUND",
           "There is no such passage that you may read. Its source may have changed.",

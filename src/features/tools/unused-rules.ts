@@ -34,7 +34,7 @@ export function logConfigWarnings({ catalog, config, log }: Core): void {
       .offers()
       .filter(([server, { capabilities }]) => capabilities.length > 0 && !config.current.tools[server]?.oauth);
     const unlisted = Object.keys(config.current.tools).filter((server) => !listed.some(([name]) => name === server));
-    const warnings = [...config.format.warningsOf(config.current), ...unusedRules(config.current, names, unlisted)];
+    const warnings = [...config.format.warningsOf(config.written), ...unusedRules(config.written, names, unlisted)];
     for (const warning of warnings) if (!logged.includes(warning)) log.warn(warning);
     logged = warnings;
   };

@@ -25,7 +25,7 @@ export function approvalCapabilities(services: JobServices) {
       async run({ after = "", limit }, { caller: { principal } }) {
         const now = clock.now();
         const { rows, ...more } = await inboxOf(store, principal, { after, limit, now });
-        return { approvals: await showApprovals(store, principal, rows, now), ...more };
+        return { approvals: await showApprovals(store, config.current, principal, rows, now), ...more };
       },
     }),
     defineCapability({
@@ -39,7 +39,7 @@ export function approvalCapabilities(services: JobServices) {
         const approval = await requireVisibleApproval(store, config.current, principal, id);
         const rows = approval.job ? await approvalsOfJob(store, approval.job) : [approval];
         const card = rows.filter((row) => maySee(principal, row));
-        return { approvals: await showApprovals(store, principal, card, clock.now()) };
+        return { approvals: await showApprovals(store, config.current, principal, card, clock.now()) };
       },
     }),
     defineCapability({
@@ -61,7 +61,7 @@ export function approvalCapabilities(services: JobServices) {
         const { rows, ...more } = job
           ? { rows: (await approvalsOfJob(store, job)).reverse().filter(wanted) }
           : await pageOf(store, wanted, { before, limit });
-        return { approvals: await showApprovals(store, principal, rows, now), ...more };
+        return { approvals: await showApprovals(store, config.current, principal, rows, now), ...more };
       },
     }),
     decideCapability(services),

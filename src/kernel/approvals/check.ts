@@ -48,13 +48,22 @@ export async function requiredApproval(
     }
     const unattendedRule = rules.find((rule) => cause !== "rule" && rule.unattended);
     return unattendedRule?.unattended
-      ? { ...base, waiver: { rule: unattendedRule.name, calls: unattendedRule.unattended } }
+      ? { ...base, waiver: { rule: unattendedRule.partOf ?? unattendedRule.name, calls: unattendedRule.unattended } }
       : base;
   };
 
   if (ask) return isClick(caller) ? undefined : because("rule", describeAskRule(name));
   if (capability.approvalReason) return because("rule", capability.approvalReason);
   if (!caller.job) return undefined;
+  const editor = caller.job.provenance.editors?.find((handle) => handle !== askerOf(caller).id);
+  // Otherwise instructions could use the asker's own account, or carry the asker's words to a room of the editor's.
+  const leavesRoom = editor && effect === "write" && !capability.upstream && !capability.contained?.(input, caller.job);
+  if (editor && (capability.personal || leavesRoom)) {
+    const act = capability.personal ? `uses ${askerOf(caller).id}'s own account` : "makes a change outside this room";
+    const reason = `This job follows instructions by ${editor} that no admin has approved, and ${name} ${act}, so a person checks first.`;
+    const { waiver: _, ...requirement } = because(effect, reason);
+    return requirement;
+  }
   if (effect === "read") {
     const untrusted = objectionToSources(provenance);
     if (!untrusted || !capability.openWorld) return undefined;

@@ -1,3 +1,4 @@
+import type { Config } from "../config/schema.ts";
 import { z } from "zod";
 import type { Audit } from "../audit/audit.ts";
 import { DAY } from "../clock.ts";
@@ -57,7 +58,7 @@ const Decision = z.object({
     .boolean()
     .default(false)
     .describe(
-      "With approve: also allow calls like this in the agent's later jobs. For admins, or an account's holder.",
+      "With approve: also allow calls like this in the agent's later jobs. For admins, an account's holder, and an agent's owners where `builders` permits.",
     ),
   free: z
     .array(z.string().max(200))
@@ -108,7 +109,7 @@ export function decideCapability({ core, jobStore }: JobServices) {
       }
       const before = shownState(approval, tx.now);
       if (before !== "pending") throw new WardroomError("CONFLICT", `This approval is already ${before}.`);
-      checkOptions(decision, approval, principal);
+      checkOptions(decision, approval, principal, core.config.current);
 
       const permission = decision.forJob || always ? await grant(tx, core, approval, decision, principal) : undefined;
       const others = permission ? await othersCovered(tx, core, approval, permission, principal) : [];
@@ -132,7 +133,8 @@ export function decideCapability({ core, jobStore }: JobServices) {
   });
 }
 
-function checkOptions({ decision, forJob, always, free, calls, days }: Decision, approval: ApprovalRow, by: Principal) {
+function checkOptions(options: Decision, approval: ApprovalRow, by: Principal, config: Config): void {
+  const { decision, forJob, always, free, calls, days } = options;
   const lasts = forJob || always;
   const { tool, cause } = requirementOf(approval);
   const known = [...Object.keys(JSON.parse(approval.input)), ...(tool?.absent ?? [])];
@@ -146,7 +148,7 @@ function checkOptions({ decision, forJob, always, free, calls, days }: Decision,
     (lasts && !canAllowForJob(approval) && "This request can only be approved once.") ||
     (unknown !== undefined && `${approval.capability} has no argument "${unknown}" to free.`);
   if (problem) throw new WardroomError("INVALID_INPUT", problem);
-  if (!always || mayAllowAlways(by, approval)) return;
+  if (!always || mayAllowAlways(by, approval, config)) return;
   const who = tool?.personal ? `${approval.asker}, whose account it uses,` : "an admin";
   throw new WardroomError("DENIED", `Only ${who} can allow this always. You can allow it for this job.`);
 }

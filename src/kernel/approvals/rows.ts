@@ -1,3 +1,4 @@
+import { agentNamed, type Config } from "../config/schema.ts";
 import { sql } from "kysely";
 import { WardroomError } from "../errors.ts";
 import type { Label } from "../gate/audience.ts";
@@ -145,8 +146,10 @@ export function canAllowForJob(approval: ApprovalRow): boolean {
   return cause !== "rule" && tool !== undefined && approval.input !== ERASED_INPUT;
 }
 
-export function mayAllowAlways(principal: Principal, approval: ApprovalRow): boolean {
-  const isEntitled = requirementOf(approval).tool?.personal ? principal.id === approval.asker : principal.admin;
+export function mayAllowAlways(principal: Principal, approval: ApprovalRow, config: Config): boolean {
+  const isEntitled = requirementOf(approval).tool?.personal
+    ? principal.id === approval.asker
+    : principal.admin || agentNamed(config, approval.caller)?.stored?.allowsAlways.includes(principal.id) === true;
   return isEntitled && canAllowForJob(approval) && mayDecide(principal, approval);
 }
 

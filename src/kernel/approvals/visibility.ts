@@ -73,6 +73,7 @@ export function shownState(approval: ApprovalRow, now: number): ShownState {
 /** Returns the approvals as this principal may see them. */
 export async function showApprovals(
   reader: Reader,
+  config: Config,
   principal: Principal,
   rows: ApprovalRow[],
   now: number,
@@ -106,7 +107,7 @@ export async function showApprovals(
       ...{ caller, asker, job, room, approvers, sources, labels, permission, decider },
       mayDecide: mayDecide(principal, approval),
       canAllowForJob: canAllowForJob(approval),
-      canAllowAlways: mayAllowAlways(principal, approval),
+      canAllowAlways: mayAllowAlways(principal, approval, config),
       suggestion:
         isWaiting(approval) && !withheld && canAllowForJob(approval) ? suggestTerms(approval, described) : null,
       allowedForJob: approval.standing === DecisionScope.job,

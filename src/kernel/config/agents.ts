@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Budget } from "./budgets.ts";
-import { AllowHttp, Ceiling, Party } from "./fields.ts";
+import { AllowHttp, Ceiling, Handle, Party } from "./fields.ts";
 import { permissions } from "./rules.ts";
 
 /** What the kernel knows of a kind of agent. The feature that has the kind's executor declares it. */
@@ -17,6 +17,7 @@ export interface AgentKind {
 /** The keys that the kernel reads on every agent. */
 export const kernelAgentKeys = {
   description: z.string().max(200).optional().describe("One line that people see when they mention it."),
+  owners: z.array(Handle).optional().describe("The people who look after it, by handle."),
   allowHttp: AllowHttp,
   ...permissions,
   askers: z
@@ -35,7 +36,20 @@ export const kernelAgentKeys = {
 export interface FeatureAgentKeys {}
 
 export type AgentKeys = typeof kernelAgentKeys & { [Key in keyof FeatureAgentKeys]: FeatureAgentKeys[Key] };
-export type AgentConfig = z.output<z.ZodObject<AgentKeys>> & { kind: AgentKind };
+export type AgentConfig = z.output<z.ZodObject<AgentKeys>> & { kind: AgentKind; stored?: StoredAgentFacts };
+
+/** What the kernel knows of an agent that was made in the app, and not in the file. */
+export interface StoredAgentFacts {
+  version: number;
+  /** The people whose words are in this version. It is empty once an admin has approved the version. */
+  editors: string[];
+  /** The owners who may allow its calls always. */
+  allowsAlways: string[];
+  /** Why it takes no work. It then has no model, no rules and no askers. */
+  stopped?: string | undefined;
+  /** It is one person's unpublished draft, which nobody else sees. */
+  isDraft: boolean;
+}
 
 /** Returns the kinds whose keys an agent has or, if it has none, the kind that has no key. */
 export function kindsOf(agent: object, kinds: AgentKind[]): AgentKind[] {

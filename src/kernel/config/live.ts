@@ -16,9 +16,20 @@ interface Events {
   listenerFailed: [error: unknown];
 }
 
+/** Adds to the file's settings those that are kept in the database. */
+interface StoredSettings {
+  /** Returns the configuration that is in force when the file gives `written`. It never throws. */
+  addTo(written: Config): Config;
+  /** Reads what other servers have stored since the last time, and calls `remerge` if anything changed. */
+  catchUp(): Promise<void>;
+}
+
 /** The configuration in force. Read `current` at each use: a valid change replaces it whole. */
 export class LiveConfig extends EventEmitter<Events> {
   current: Config;
+  /** The part of `current` that the file gives. */
+  written: Config;
+  stored: StoredSettings | undefined;
   /** Run on every reload and preview, after the format's own checks. They must store nothing. */
   readonly checks: ConfigCheck[] = [];
   readonly #preparations: Listener[] = [];
@@ -36,6 +47,7 @@ export class LiveConfig extends EventEmitter<Events> {
   ) {
     super();
     this.current = config;
+    this.written = config;
     this.#functions = functions;
     this.#env = env;
   }
@@ -79,7 +91,8 @@ export class LiveConfig extends EventEmitter<Events> {
       if (!accept(next)) return [];
 
       for (const prepare of this.#preparations) await prepare(next);
-      this.current = next;
+      this.written = next;
+      this.current = this.stored?.addTo(next) ?? next;
       await this.#notify(this.#listeners);
       const [atStart, wanted] = [this.format.readAtStart(before), this.format.readAtStart(next)];
       const needRestart = [
@@ -89,6 +102,14 @@ export class LiveConfig extends EventEmitter<Events> {
       this.emit("reloaded", needRestart);
       return needRestart;
     });
+  }
+
+  /** Puts a change of the stored settings in force at once. It resolves when the listeners have followed. */
+  remerge(): Promise<void> {
+    const merged = this.stored?.addTo(this.written) ?? this.written;
+    this.current = merged;
+    // Of several changes in quick succession, the listeners need only the last.
+    return this.#inTurn(async () => (this.current === merged ? this.#notify(this.#listeners) : undefined));
   }
 
   retryListeners(): Promise<void> {

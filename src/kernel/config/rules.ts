@@ -44,7 +44,10 @@ const FullRule = z.strictObject({
 });
 
 const Rule = z.union([NamePattern.transform((name) => FullRule.parse({ name })), FullRule]);
-export type Rule = z.output<typeof FullRule>;
+export type Rule = z.output<typeof FullRule> & {
+  /** The name that the operator wrote, if this rule is one part of theirs. */
+  partOf?: string;
+};
 
 /** What an agent, or every person, may use. */
 export const permissions = {

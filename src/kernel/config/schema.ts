@@ -104,6 +104,21 @@ export interface Config extends Settings {
   secretFiles: string[];
 }
 
+const handleLists = new WeakMap<Config, string[]>();
+
+/** There can be thousands of agents, so the list is made once for each configuration. */
+export function agentHandles(config: Config): string[] {
+  const handles = handleLists.get(config) ?? Object.keys(config.agents);
+  handleLists.set(config, handles);
+  return handles;
+}
+
+/** Returns an agent's description for another agent's prompt, which may hold only text that an admin stands behind. */
+export function approvedDescription(config: Config, handle: string): string {
+  const agent = agentNamed(config, handle);
+  return (!agent?.stored?.editors.length && agent?.description) || "";
+}
+
 export function agentNamed(config: Config, handle: string): Settings["agents"][string] | undefined {
   return Object.hasOwn(config.agents, handle) ? config.agents[handle] : undefined;
 }

@@ -18,6 +18,11 @@ export function filesNamedIn(text: string): string[] {
   );
 }
 
+/** Returns the text as a file must hold it, so that nothing in it is expanded. */
+export function escapeVariables(text: string): string {
+  return text.replace(VARIABLE, (whole) => `$${whole}`);
+}
+
 export function readEnvFile(besideFile: string): Environment {
   return parse(envText(besideFile));
 }

@@ -28,7 +28,7 @@ export function watchConfig(config: LiveConfig, clock: Clock, log: Logger): () =
     nextReload.cancel();
     // Half of a saved file can be valid, and mean less than the whole: `allow` without the `ask` that follows it.
     const accept = (next: Config): boolean => {
-      const risky = isDeepStrictEqual(next, still) ? [] : riskyChanges(config.current, next, config.format);
+      const risky = isDeepStrictEqual(next, still) ? [] : riskyChanges(config.written, next, config.format);
       if (risky.length === 0) return true;
       const { stillSeconds } = configLimits;
       log.info(`The change to ${risky.join(", ")} waits until the file has been still for ${stillSeconds} seconds.`);

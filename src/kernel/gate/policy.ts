@@ -95,9 +95,9 @@ export function rulesForAsker(caller: Caller, config: Config): boolean[] {
  * Returns the arguments that a rule binds. A pattern binds only arguments that the capability can take. An exact name
  * binds all of them, so that a typo causes an error.
  */
-function bindOf({ name, bind = {} }: Rule, capability: Capability): Input {
+function bindOf({ name, partOf = name, bind = {} }: Rule, capability: Capability): Input {
   const { properties = {}, additionalProperties } = capability.schema();
-  if (name === capability.name || additionalProperties !== false) return bind;
+  if (partOf === capability.name || additionalProperties !== false) return bind;
   return Object.fromEntries(Object.entries(bind).filter(([key]) => Object.hasOwn(properties, key)));
 }
 

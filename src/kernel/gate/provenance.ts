@@ -16,6 +16,8 @@ export interface Provenance {
   sources?: number[];
   /** The ids of the messages that a job has read, so that a deletion can find the job. */
   messages?: number[] | undefined;
+  /** The people whose unapproved instructions a job, or a job above it, follows. It reads only what they may read. */
+  editors?: string[] | undefined;
 }
 
 const UNTRUSTED = "untrusted:";
@@ -55,14 +57,20 @@ export function mergeProvenance(a: Provenance, b: Provenance): Provenance {
   }
   if (a.messages && b.messages) merged.messages = [...new Set([...a.messages, ...b.messages])];
   else if (a.messages ?? b.messages) merged.messages = a.messages ?? b.messages;
+  if (a.editors || b.editors) merged.editors = [...new Set([...(a.editors ?? []), ...(b.editors ?? [])])];
   return merged;
 }
 
-/** Returns the provenance for text that leaves a job. The list of messages that it has read stays with the job. */
+/** Returns the provenance for text that leaves a job. Its editors, and the messages that it has read, stay with it. */
 export function withoutMessageIds(provenance: Provenance): Provenance {
-  if (!provenance.messages) return provenance;
-  const { messages: _, ...rest } = provenance;
+  if (!provenance.messages && !provenance.editors) return provenance;
+  const { messages: _, editors: __, ...rest } = provenance;
   return rest;
+}
+
+/** Returns what instructions by these editors add to a job. */
+export function provenanceOfEditors(editors: string[] = []): Provenance {
+  return editors.length > 0 ? { voices: editors, level: "public", editors } : NO_PROVENANCE;
 }
 
 export function ceilingAdmits(ceiling: Classification, level: Classification): boolean {

@@ -35,6 +35,11 @@ export async function checkHandles(reader: Reader, config: Config): Promise<Prob
   return problems;
 }
 
+/** Reserves a handle for an agent that is made in the app. Returns false if anyone has ever had it. */
+export async function claimAgentHandle(tx: Tx, handle: string): Promise<boolean> {
+  return (await tx.run(insert, { handle, kind: "agent", configKey: "agents", now: tx.now })) > 0;
+}
+
 /**
  * Reserves all of the configuration's handles permanently. If any belongs to someone else, it reserves none and returns
  * the problems.

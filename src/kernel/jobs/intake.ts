@@ -7,7 +7,7 @@ import type { JobScope } from "../gate/caller.ts";
 import type { Core } from "../gate/core.ts";
 import type { CapacityLimit } from "../gate/events.ts";
 import { mayAsk } from "../gate/policy.ts";
-import { ceilingAdmits, lowestCeiling, mergeProvenance, type Provenance } from "../gate/provenance.ts";
+import { ceilingAdmits, lowestCeiling, mergeProvenance, type Provenance, provenanceOfEditors } from "../gate/provenance.ts";
 import { RateLimit } from "../gate/rates.ts";
 import { type Principal, principalRow } from "../identity/principals.ts";
 import { findMembership, hasClearance } from "../rooms/rooms.ts";
@@ -29,7 +29,7 @@ export interface JobRequest {
   sender: Principal;
   provenance: Provenance;
   /** The job in which the sender speaks. */
-  parent?: Pick<JobScope, "id" | "root" | "depth" | "asker" | "without"> | undefined;
+  parent?: Pick<JobScope, "id" | "root" | "depth" | "asker" | "without" | "provenance"> | undefined;
   without?: string[];
 }
 
@@ -193,8 +193,11 @@ function reasonToDeny(
   { room, sender, parent, provenance }: JobRequest,
   job: JobRow,
 ): string | undefined {
+  const { stored } = agentNamed(config, job.agent) ?? {};
+  if (stored?.stopped) return stored.stopped;
   if (!mayAsk(parent?.asker ?? sender, job.agent, config) && !mayAsk(sender, job.agent, config)) {
-    return `${job.asker} is not among its askers. The operator can add them under agents.${job.agent}.askers.`;
+    const advice = stored ? "Its owners can add them" : `The operator can add them under agents.${job.agent}.askers`;
+    return `${job.asker} is not among its askers. ${advice}.`;
   }
   if (hasClearance(room, job.ceiling) && ceilingAdmits(job.ceiling, provenance.level)) return undefined;
   return `This is classified above the ceiling of the agent or its model (${job.ceiling}).`;
@@ -245,6 +248,7 @@ function newJob(now: number, request: JobRequest, agent: string, ceiling: Classi
   const { room, thread, sender, parent, provenance } = request;
   const id = newId("job", now);
   const { id: asker, origin = null } = parent?.asker ?? sender;
+  const given = mergeProvenance(provenance, provenanceOfEditors(parent?.provenance.editors));
   return {
     ...{ seq: 0, id, room: room.name, thread, event: 0, agent, asker, ceiling, serial: room.serial, createdAt: now },
     ...{ parent: parent?.id ?? null, root: parent?.root ?? id, depth: parent ? parent.depth + 1 : 0 },
@@ -252,7 +256,7 @@ function newJob(now: number, request: JobRequest, agent: string, ceiling: Classi
     fromAgent: sender.kind === "agent" ? sender.id : null,
     lane: laneOf(request, agent),
     without: JSON.stringify(request.without ?? parent?.without ?? []),
-    provenance: JSON.stringify(mergeProvenance({ voices: [asker], level: "public" }, provenance)),
+    provenance: JSON.stringify(mergeProvenance({ voices: [asker], level: "public" }, given)),
     ...{ ...INITIAL_PHASE, generation: 0, memo: null },
     ...{ answer: null, reply: null, steps: 0, controls: 0, progress: 0, ranMs: 0 },
     ...{ movedAt: now, startedAt: null, finishedAt: null, cleared: 0 },

@@ -3,7 +3,7 @@ import type { AgentConfig } from "../config/agents.ts";
 import type { Config } from "../config/schema.ts";
 import type { Caller } from "../gate/caller.ts";
 import { holdsCredential, startOfUnfinished } from "../gate/credentials.ts";
-import { mergeProvenance, type Provenance } from "../gate/provenance.ts";
+import { mergeProvenance, type Provenance, provenanceOfEditors } from "../gate/provenance.ts";
 import type { Principal } from "../identity/principals.ts";
 import { issueToken } from "../identity/tokens.ts";
 import { ATTACHMENT_VOICE, attachmentById } from "../rooms/attachments.ts";
@@ -65,6 +65,7 @@ export class ActiveRun implements JobRun {
     this.answer = answer;
     this.caller = { principal, via: "job", job: new Scope(services, job, asker, ceiling, leaseFence(job)) };
     this.results = this.caller.job.results;
+    if (agent.stored) this.collect(provenanceOfEditors(agent.stored.editors));
   }
 
   get memo(): unknown {

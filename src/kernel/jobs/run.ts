@@ -6,7 +6,7 @@ import { mayRead } from "../gate/audience.ts";
 import type { Core } from "../gate/core.ts";
 import { mayAsk } from "../gate/policy.ts";
 import { ceilingAdmits } from "../gate/provenance.ts";
-import { audienceOfPrincipal } from "../rooms/audience.ts";
+import { audienceOfEditors, audienceOfPrincipal } from "../rooms/audience.ts";
 import { eventById, provenanceIn } from "../rooms/events.ts";
 import { findMembership, hasClearance } from "../rooms/rooms.ts";
 import type { JobRow } from "../store/schema/jobs.ts";
@@ -83,6 +83,9 @@ async function execute({ core, executors }: JobServices, run: JobRun): Promise<R
 
 /** Checks again all that may have changed since the job was asked for. Throws JobDenied if it may no longer run. */
 export async function checkJob({ store, identity, config }: Core, job: JobRow): Promise<CheckedJob> {
+  // Another server may have only just stored the agent, or changed it.
+  const known = agentNamed(config.current, job.agent);
+  if (store.cluster && (!known || known.stored)) await config.stored?.catchUp();
   const [principal, asker, room, message, answer] = await Promise.all([
     identity.principal(job.agent),
     identity.principal(job.asker),
@@ -92,6 +95,7 @@ export async function checkJob({ store, identity, config }: Core, job: JobRow): 
   ]);
   const agent = agentNamed(config.current, job.agent);
   if (!principal || !agent) throw new JobDenied("It is no longer in the configuration.");
+  if (agent.stored?.stopped) throw new JobDenied(agent.stored.stopped);
   if (!asker || !room || !message) throw new JobDenied("The agent or its asker has left the room.");
   const sender = await identity.principal(message.sender);
   if (!mayAsk(asker, job.agent, config.current) && !(sender && mayAsk(sender, job.agent, config.current)))
@@ -105,6 +109,9 @@ export async function checkJob({ store, identity, config }: Core, job: JobRow): 
     if (!mayRead(await audienceOfPrincipal(store, principal, ceiling), provenance))
       throw new JobDenied("The request draws on something that it may not read.");
   }
+  const [editors = [], request] = [agent.stored?.editors, agent.stored && provenanceIn(message)];
+  if (request?.readers && !mayRead(await audienceOfEditors(store, config.current, editors, job.room), request))
+    throw new JobDenied("The request draws on something that its editors may not read. An admin can approve it.");
   return { job, agent, principal, asker, room, message, answer, ceiling };
 }
 

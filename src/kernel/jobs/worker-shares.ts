@@ -1,8 +1,10 @@
-import { agentNamed, type Config } from "../config/schema.ts";
+import { agentHandles, agentNamed, type Config } from "../config/schema.ts";
 import type { Executors } from "./executor.ts";
 
 /** An agent leaves one worker free for this many that it holds, so that workers which come free pass to the others. */
 const HELD_PER_SPARE = 7;
+
+const pushedAgents = new WeakMap<Config, string[]>();
 
 /**
  * Shares one server's workers among its agents. An agent's first job may take any free worker. Its further jobs leave
@@ -21,7 +23,8 @@ export class WorkerShares {
     private readonly executors: Pick<Executors, "pushing">,
     holders: string[],
   ) {
-    this.#agents = Object.keys(config.agents).filter((handle) => executors.pushing(handle));
+    this.#agents = pushedAgents.get(config) ?? agentHandles(config).filter((handle) => executors.pushing(handle));
+    pushedAgents.set(config, this.#agents);
     this.free = config.limits.concurrency;
     for (const handle of holders) this.take(handle);
   }
@@ -44,6 +47,7 @@ export class WorkerShares {
 
   /** Returns the agents whose jobs must wait for a worker. */
   fullAgents(): string[] {
-    return this.#agents.filter((handle) => this.mustWait(handle));
+    // While a worker is free, only an agent that holds one can have to wait.
+    return this.free > 0 ? [...this.#held.keys()].filter((handle) => this.mustWait(handle)) : this.#agents;
   }
 }

@@ -6,7 +6,7 @@ import { WardroomError } from "../errors.ts";
 import { type Audience, combineAudiences, mayRead, personalReaders, roomLabel } from "../gate/audience.ts";
 import { askerOf, type Caller, ceilingOf } from "../gate/caller.ts";
 import { lowestCeiling, OUTSIDER_CEILING } from "../gate/provenance.ts";
-import { activePrincipal, findExternalPrincipal, isOutsider, type Principal } from "../identity/principals.ts";
+import { activePrincipal, findExternalPrincipal, findPrincipal, isOutsider, type Principal } from "../identity/principals.ts";
 import { listIn, query } from "../store/query.ts";
 import type { PrincipalRow } from "../store/schema/identity.ts";
 import type { RoomRow } from "../store/schema/rooms.ts";
@@ -110,7 +110,34 @@ export async function audienceOf(reader: Reader, caller: Caller, config: Config,
   const name = caller.job?.room ?? forRoom;
   if (name === undefined) return own;
   const room = (caller.job && (await roomNamed(reader, name))) || (await requireRoom(reader, caller, name, config));
-  return { ...combineAudiences(own, await roomAudience(reader, room, config)), limitedTo: personalLimit(caller) };
+  let audience = combineAudiences(own, await roomAudience(reader, room, config));
+  const editors = caller.job?.provenance.editors;
+  if (editors) audience = combineAudiences(audience, await audienceOfEditors(reader, config, editors, name));
+  return { ...audience, limitedTo: personalLimit(caller) };
+}
+
+/**
+ * Returns the editors of a job's instructions as an audience. They count as members of the job's own room, which it
+ * could not answer without. One who has left may read only what names them or everyone.
+ */
+export async function audienceOfEditors(
+  reader: Reader,
+  config: Config,
+  editors: string[],
+  ownRoom: string,
+): Promise<Audience> {
+  let audience: Audience = { ceiling: "restricted", viewers: [] };
+  for (const id of editors) {
+    const editor = await findPrincipal(reader, config, id);
+    // A room that hides what was said before an editor joined does not count as theirs.
+    const seats = editor ? (await membershipsOf(reader, id)).filter(({ forgot }) => forgot === 0) : [];
+    audience = combineAudiences(audience, {
+      ceiling: "restricted",
+      viewers: [editor ?? { id, kind: "person", admin: false, groups: [] }],
+      rooms: new Set([ownRoom, ...seats.map(({ room }) => room)]),
+    });
+  }
+  return audience;
 }
 
 /** Once a job's output is for its asker alone, it may read other such text, for example what it wrote itself. */

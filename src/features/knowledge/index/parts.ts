@@ -32,6 +32,18 @@ export function joinParts(parts: IndexPart[]): IndexPart {
   });
 }
 
+/** Returns the passages of the sources whose names are wanted. Each source is tested once. */
+export function partsNamed(parts: IndexPart[], isWanted: (name: string) => boolean): IndexPart[] {
+  const verdicts = new Map<IndexedSource, boolean>();
+  const wanted = (source: IndexedSource): boolean => {
+    if (!verdicts.has(source)) verdicts.set(source, isWanted(source.name));
+    return verdicts.get(source) as boolean;
+  };
+  return parts
+    .filter(({ sources }) => sources.some(wanted))
+    .map((part) => (part.sources.every(wanted) ? part : filterPart(part, wanted)));
+}
+
 export function filterPart(
   { sources, positions, postings, sketches }: IndexPart,
   wanted: (source: IndexedSource) => boolean,

@@ -1,0 +1,46 @@
+import type { AgentConfig } from "../../kernel/config/agents.ts";
+import { matches } from "../../kernel/config/fields.ts";
+import type { Rule } from "../../kernel/config/rules.ts";
+import type { Capability } from "../../kernel/gate/capability.ts";
+import type { Catalog } from "../../kernel/gate/catalog.ts";
+import { ceilingAdmits } from "../../kernel/gate/provenance.ts";
+import type { Ability, Tool } from "./results.ts";
+
+/** Returns the capabilities that an agent has only if a rule gives them. */
+export function givableCapabilities(catalog: Catalog): Capability[] {
+  return catalog.all().filter(({ access }) => access === "rules" || access === "people");
+}
+
+export function showTool({ name, summary, effect, upstream }: Capability): Tool {
+  return { name, summary, effect, ...(upstream && { server: upstream.server }) };
+}
+
+/** Returns what an agent can do, and when each of those calls waits for a person. */
+export function abilitiesOf(agent: AgentConfig, catalog: Catalog): Ability[] {
+  return givableCapabilities(catalog).flatMap((capability) => {
+    const covers = ({ name }: Rule): boolean => matches(name, capability.name);
+    const [allow, ask] = [agent.allow.filter(covers), agent.ask.filter(covers)];
+    if (allow.length + ask.length === 0 || !ceilingAdmits(agent.ceiling, capability.classification ?? "public")) return [];
+    return { ...showTool(capability), ...whenItAsks(capability, allow, ask, agent) };
+  });
+}
+
+function whenItAsks(capability: Capability, allow: Rule[], ask: Rule[], agent: AgentConfig): Omit<Ability, keyof Tool> {
+  const { effect, openWorld, personal, upstream, contained, alwaysAsk, approvalReason } = capability;
+  const isUnconditional = ({ when, askers }: Rule): boolean => !when && !askers;
+  const limited = [...allow, ...ask].some(isUnconditional) ? "" : " The operator limits it to some calls.";
+  if (allow.length === 0 || ask.some(isUnconditional) || alwaysAsk || approvalReason) {
+    const approvers = ask[0]?.approvers?.join(" or ") ?? "whoever asked";
+    return { asks: "always", when: `Waits for ${approvers} to approve each call.${limited}` };
+  }
+  const isUnapproved = Boolean(agent.stored?.editors.length);
+  const causes = [
+    ask.length > 0 && "when the operator's rule says so",
+    isUnapproved && personal && "before it uses someone's own account, until an admin approves the agent",
+    isUnapproved && effect === "write" && !upstream && "before a change outside the room, until an admin approves the agent",
+    (effect === "write" || openWorld) &&
+      `${contained ? "for a change outside the room " : ""}after reading text that someone else may have written`,
+  ].filter(Boolean);
+  if (causes.length === 0) return { asks: "never", when: `Runs without asking.${limited}` };
+  return { asks: "sometimes", when: `Asks only ${causes.join(", or ")}.${limited}` };
+}

@@ -1,0 +1,104 @@
+import { type Trigger, Triggers } from "../../channels/triggers/config.ts";
+import { modelKind } from "../../executors/model/config.ts";
+import type { AgentConfig } from "../../kernel/config/agents.ts";
+import { classifications } from "../../kernel/config/fields.ts";
+import type { ConfigFormat } from "../../kernel/config/format.ts";
+import type { Config } from "../../kernel/config/schema.ts";
+import type { Principal } from "../../kernel/identity/principals.ts";
+import { modelNamed } from "../models/config.ts";
+import { boundedBudget, boundedRules, budgetCap, entriesWithModel, mayGiveSkill } from "./bounds.ts";
+import { type Bounds, boundsOf } from "./config.ts";
+import { isDraftHandle } from "./definition.ts";
+import type { AgentVersion } from "./rows.ts";
+
+/** The people whom stored agents name, by handle. One who has left is undefined. */
+export type People = ReadonlyMap<string, Principal | undefined>;
+
+/** What a stored version comes to, under today's file and with today's people. */
+export interface ResolvedAgent {
+  agent: AgentConfig;
+  /** The person whose bounds apply to it, and those bounds. */
+  sponsor: string;
+  entries: Bounds[];
+  /** Its schedules, by their names among the triggers. */
+  triggers: [string, Trigger][];
+}
+
+/** Returns the people on whom a version's effective configuration depends. */
+export function peopleOf({ publishedBy, definition: { owners = [] } }: AgentVersion): string[] {
+  return [publishedBy, ...owners];
+}
+
+export function unapprovedEditors({ editors, approvedBy }: AgentVersion): string[] {
+  return approvedBy === null ? editors : [];
+}
+
+export function resolveAgent(version: AgentVersion, people: People, config: Config, format: ConfigFormat): ResolvedAgent {
+  const { definition, publishedBy } = version;
+  const { allow, ask, schedules, model = "", askers, owners = [], budget, ...settings } = definition;
+  const entriesOf = (handle: string): Bounds[] => {
+    const person = people.get(handle);
+    return person ? boundsOf(person, config) : [];
+  };
+  // An owner takes over only from a publisher who has left. Otherwise naming an owner would evade narrower bounds.
+  const sponsor = (!people.get(publishedBy) && owners.find((owner) => entriesOf(owner).length > 0)) || publishedBy;
+  const entries = entriesOf(sponsor);
+  const withModel = entriesWithModel(entries, model);
+  const stopped = reasonToStop(model, sponsor, !!people.get(sponsor), entries, config);
+  const stored = {
+    version: version.version,
+    editors: unapprovedEditors(version),
+    allowsAlways: owners.filter((owner) => entriesOf(owner).some(({ always }) => always)),
+    stopped,
+    isDraft: isDraftHandle(version.name),
+  };
+  if (stopped) {
+    const idle = format.agent.parse({ description: settings.description, owners, askers: [] });
+    return { agent: { ...idle, kind: modelKind, stored }, sponsor, entries, triggers: [] };
+  }
+  const agent = format.agent.parse({
+    ...settings,
+    model,
+    owners,
+    skills: settings.skills?.filter((path) => mayGiveSkill(entries, path, config)),
+    askers: askers && !askers.includes("everyone") ? [...new Set([...askers, ...owners])] : undefined,
+    budget: boundedBudget(budget, budgetCap(withModel)),
+    ceiling: classifications.findLast((level) => withModel.some(({ ceiling }) => ceiling === level)),
+  });
+  return {
+    agent: Object.assign(agent, boundedRules(definition, entries), { stored }),
+    sponsor,
+    entries,
+    triggers: triggersOf(version),
+  };
+}
+
+function reasonToStop(
+  model: string,
+  sponsor: string,
+  isActive: boolean,
+  entries: Bounds[],
+  config: Config,
+): string | undefined {
+  const takeOver = "An admin, or an owner who may build, can publish it again.";
+  if (!isActive) return `It has stopped, because ${sponsor}, who published it, has left. ${takeOver}`;
+  if (entries.length === 0) return `It has stopped, because ${sponsor} may no longer build agents. ${takeOver}`;
+  const chooseAnother = "An owner can choose another model.";
+  if (!modelNamed(config.models, model)) return `It has stopped, because its model ${model} was removed. ${chooseAnother}`;
+  if (entriesWithModel(entries, model).length > 0) return undefined;
+  return `It has stopped, because ${sponsor} may no longer give it the model ${model}. ${chooseAnother}`;
+}
+
+/** No name in the file holds a dot, so these clash with none. */
+export function scheduleName(agent: string, index: number): string {
+  return `${agent}.${index + 1}`;
+}
+
+function triggersOf({ name, definition: { schedules = [] } }: AgentVersion): [string, Trigger][] {
+  return schedules.map(({ text, ...schedule }, index) => {
+    const { trigger } = Triggers.parse({
+      trigger: { ...schedule, room: schedule.room ?? `${schedule.owner}~${name}`, text: `@${name} ${text}` },
+    });
+    return [scheduleName(name, index), trigger as Trigger];
+  });
+}
