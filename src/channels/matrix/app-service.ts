@@ -51,7 +51,10 @@ export async function startAppService(core: Core, jobs: Jobs, settings: MatrixCo
   };
   const [inbound, forwarder] = [new InboundHandler(context), new EventForwarder(context)];
   const activity = new ActivityIndicators(context, forwarder);
-  const agentUsers = (): string[] => Object.entries(config.current.agents).flatMap(([handle, { stored }]) => stored?.isDraft ? [] : agentMxid(context.settings, handle));
+  const agentUsers = (): string[] =>
+    Object.entries(config.current.agents).flatMap(([handle, { stored }]) =>
+      stored?.isDraft ? [] : agentMxid(context.settings, handle),
+    );
   const ourUsers = (): string[] => [...agentUsers(), botMxid(context.settings)];
   let lastTransaction = 0;
   let checkedAt = Number.NEGATIVE_INFINITY;

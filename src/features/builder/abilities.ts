@@ -20,7 +20,8 @@ export function abilitiesOf(agent: AgentConfig, catalog: Catalog): Ability[] {
   return givableCapabilities(catalog).flatMap((capability) => {
     const covers = ({ name }: Rule): boolean => matches(name, capability.name);
     const [allow, ask] = [agent.allow.filter(covers), agent.ask.filter(covers)];
-    if (allow.length + ask.length === 0 || !ceilingAdmits(agent.ceiling, capability.classification ?? "public")) return [];
+    if (allow.length + ask.length === 0 || !ceilingAdmits(agent.ceiling, capability.classification ?? "public"))
+      return [];
     return { ...showTool(capability), ...whenItAsks(capability, allow, ask, agent) };
   });
 }
@@ -37,7 +38,10 @@ function whenItAsks(capability: Capability, allow: Rule[], ask: Rule[], agent: A
   const causes = [
     ask.length > 0 && "when the operator's rule says so",
     isUnapproved && personal && "before it uses someone's own account, until an admin approves the agent",
-    isUnapproved && effect === "write" && !upstream && "before a change outside the room, until an admin approves the agent",
+    isUnapproved &&
+      effect === "write" &&
+      !upstream &&
+      "before a change outside the room, until an admin approves the agent",
     (effect === "write" || openWorld) &&
       `${contained ? "for a change outside the room " : ""}after reading text that someone else may have written`,
   ].filter(Boolean);

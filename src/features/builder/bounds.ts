@@ -54,7 +54,11 @@ export function boundedRules({ allow = [], ask = [] }: Definition, entries: Boun
 /** The rules keep their order, on which their binds and approvers depend. */
 function cutDown(rules: Rule[], chosen: string[]): Rule[] {
   return rules.flatMap((rule) =>
-    [...new Set(chosen.flatMap((it) => intersect(it, rule.name)))].map((name) => ({ ...rule, name, partOf: rule.name })),
+    [...new Set(chosen.flatMap((it) => intersect(it, rule.name)))].map((name) => ({
+      ...rule,
+      name,
+      partOf: rule.name,
+    })),
   );
 }
 
@@ -64,7 +68,8 @@ export function entriesWithModel(entries: Bounds[], model: string): Bounds[] {
 
 /** A skill is permitted if an entry lists it, or the folder that it is directly in. */
 export function mayGiveSkill(entries: Bounds[], path: string, { directory }: Config): boolean {
-  const isWithin = (listed: string): boolean => /^(?!\.)[^/\\]*$/.test(relative(resolve(directory, listed), resolve(directory, path)));
+  const isWithin = (listed: string): boolean =>
+    /^(?!\.)[^/\\]*$/.test(relative(resolve(directory, listed), resolve(directory, path)));
   return entries.some(({ skills }) => skills.some(isWithin));
 }
 

@@ -1,6 +1,6 @@
-import { WardroomError } from "../../kernel/errors.ts";
 import type { Config } from "../../kernel/config/schema.ts";
 import { suggest } from "../../kernel/config/suggest.ts";
+import { WardroomError } from "../../kernel/errors.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { findPrincipal, type Principal } from "../../kernel/identity/principals.ts";
 import type { Reader } from "../../kernel/store/transaction.ts";
@@ -24,11 +24,18 @@ export function mayManage({ id, admin }: Principal, { definition }: AgentVersion
 }
 
 /** Returns the version in force, if the principal is an owner of the agent or an admin. */
-export async function requireOwnAgent(reader: Reader, config: Config, by: Principal, name: string): Promise<AgentVersion> {
+export async function requireOwnAgent(
+  reader: Reader,
+  config: Config,
+  by: Principal,
+  name: string,
+): Promise<AgentVersion> {
   const current = await findVersion(reader, name);
   if (current && mayManage(by, current)) return current;
-  if (current) throw new WardroomError("DENIED", `Only the owners of ${name}, and admins, can see or change its settings.`);
-  const inFile = Object.hasOwn(config.agents, name) && `${name} is in the configuration file, where the operator changes it.`;
+  if (current)
+    throw new WardroomError("DENIED", `Only the owners of ${name}, and admins, can see or change its settings.`);
+  const inFile =
+    Object.hasOwn(config.agents, name) && `${name} is in the configuration file, where the operator changes it.`;
   throw new WardroomError("NOT_FOUND", inFile || `There is no agent named "${name}".`);
 }
 
@@ -71,14 +78,17 @@ export async function checkDefinition(
 
   const model = definition.model ?? deny("There is no model that you may give an agent.");
   const [withModel, models] = [entriesWithModel(entries, model), permittedModels(entries, config)];
-  if (withModel.length === 0) deny(`You may not give an agent the model "${model}". You may give: ${models.join(", ") || "none"}.`);
+  if (withModel.length === 0)
+    deny(`You may not give an agent the model "${model}". You may give: ${models.join(", ") || "none"}.`);
   if (!modelNamed(config.models, model)) refuse(`There is no model named "${model}". ${suggest(model, models)}`);
 
   for (const kind of ["allow", "ask"] as const) {
     for (const tool of added(kind)) {
       if (!mayGive(entries, "ask", tool)) deny(`You may not give an agent ${tool}.`);
-      if (!mayGive(entries, kind, tool)) deny(`You may give ${tool} only under ask, where each call needs an approval.`);
-      if (!toolExists(tool, catalog, config)) refuse(`No tool matches ${tool}. agents_options lists those that you may give.`);
+      if (!mayGive(entries, kind, tool))
+        deny(`You may give ${tool} only under ask, where each call needs an approval.`);
+      if (!toolExists(tool, catalog, config))
+        refuse(`No tool matches ${tool}. agents_options lists those that you may give.`);
     }
   }
   for (const path of added("skills")) {
@@ -94,5 +104,6 @@ export async function checkDefinition(
     if (problem) refuse(problem.replace("The reader", "The asker"));
   }
   for (const owner of added("owners"))
-    if ((await findPrincipal(reader, config, owner))?.kind !== "person") refuse(`The owner "${owner}" is no person here.`);
+    if ((await findPrincipal(reader, config, owner))?.kind !== "person")
+      refuse(`The owner "${owner}" is no person here.`);
 }

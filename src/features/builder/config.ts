@@ -57,7 +57,10 @@ function builderWarnings({ builders, models }: Config): string[] {
   return builders.flatMap((entry, index) =>
     entry.models
       .filter((pattern) => !defined.some((name) => matches(pattern, name) || matches(name, pattern)))
-      .map((pattern) => `builders.${index}.models has "${pattern}", which is not under models. ${suggest(pattern, defined)}`),
+      .map(
+        (pattern) =>
+          `builders.${index}.models has "${pattern}", which is not under models. ${suggest(pattern, defined)}`,
+      ),
   );
 }
 

@@ -55,7 +55,10 @@ type Shape = typeof Definition.shape;
 /** A change to a definition. A key that is left out stays as it is, and null removes it. */
 export const Changes = z.strictObject(
   Object.fromEntries(
-    Object.entries(Definition.shape).map(([key, schema]) => [key, schema.nullable().describe(schema.description ?? "")]),
+    Object.entries(Definition.shape).map(([key, schema]) => [
+      key,
+      schema.nullable().describe(schema.description ?? ""),
+    ]),
   ) as { [Key in keyof Shape]: z.ZodNullable<Shape[Key]> },
 );
 export type Changes = z.output<typeof Changes>;

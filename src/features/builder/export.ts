@@ -20,7 +20,10 @@ export function exportYaml(exported: { version: AgentVersion; resolved: Resolved
     agents[version.name] = {
       ...definition,
       ...{ model: model ?? definition.model, allow: namesOf(allow), ask: namesOf(ask), skills, askers },
-      ...{ budget: stored?.stopped ? definition.budget : budget, ceiling: ceiling === "internal" ? undefined : ceiling },
+      ...{
+        budget: stored?.stopped ? definition.budget : budget,
+        ceiling: ceiling === "internal" ? undefined : ceiling,
+      },
     };
     for (const [index, [, { owner, room, text, cron, timezone }]] of resolved.triggers.entries()) {
       let number = index + 1;
@@ -29,7 +32,10 @@ export function exportYaml(exported: { version: AgentVersion; resolved: Resolved
       triggers[name()] = { owner, room, text, cron, timezone };
     }
   }
-  const document = new Document({ agents, ...(Object.keys(triggers).length > 0 && { triggers }) }, { aliasDuplicateObjects: false });
+  const document = new Document(
+    { agents, ...(Object.keys(triggers).length > 0 && { triggers }) },
+    { aliasDuplicateObjects: false },
+  );
   visit(document, {
     Scalar(key, node) {
       if (typeof node.value !== "string") return;

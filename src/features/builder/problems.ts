@@ -33,14 +33,18 @@ export async function problemsOf(
   const problems: string[] = [];
   for (const kind of ["allow", "ask"] as const) {
     for (const tool of definition[kind] ?? []) {
-      if (!mayGive(entries, "ask", tool)) problems.push(`${sponsor} may no longer give ${tool}, so it does without what is not permitted.`);
-      else if (!mayGive(entries, kind, tool)) problems.push(`${sponsor} may no longer let ${tool} run unasked, so it asks.`);
+      if (!mayGive(entries, "ask", tool))
+        problems.push(`${sponsor} may no longer give ${tool}, so it does without what is not permitted.`);
+      else if (!mayGive(entries, kind, tool))
+        problems.push(`${sponsor} may no longer let ${tool} run unasked, so it asks.`);
       else if (!toolExists(tool, catalog, written)) problems.push(`The tool ${tool} was removed, so it does without.`);
     }
   }
   for (const path of definition.skills ?? []) {
-    if (!mayGiveSkill(entries, path, written)) problems.push(`${sponsor} may no longer give the skill ${path}, so it does without.`);
-    else if (skillProblems(written, [path]).length > 0) problems.push(`The skill ${path} cannot be read, so it does without.`);
+    if (!mayGiveSkill(entries, path, written))
+      problems.push(`${sponsor} may no longer give the skill ${path}, so it does without.`);
+    else if (skillProblems(written, [path]).length > 0)
+      problems.push(`The skill ${path} cannot be read, so it does without.`);
   }
   const cap = budgetCap(entriesWithModel(entries, definition.model ?? ""));
   for (const key of amountsOverCap(definition.budget, cap))

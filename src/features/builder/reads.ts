@@ -1,13 +1,13 @@
-import { isDeepStrictEqual } from "node:util";
 import { basename, posix, resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { isoTime } from "../../kernel/clock.ts";
+import type { Config } from "../../kernel/config/schema.ts";
 import { defineCapability } from "../../kernel/gate/capability.ts";
 import { ceilingAdmits } from "../../kernel/gate/provenance.ts";
 import { type Principal, principalRows } from "../../kernel/identity/principals.ts";
 import { mayUpload } from "../knowledge/config.ts";
 import { usableSkills } from "../skills/folder.ts";
-import type { Config } from "../../kernel/config/schema.ts";
 import { abilitiesOf, givableCapabilities, showTool } from "./abilities.ts";
 import { mayGive } from "./bounds.ts";
 import { mayManage, permittedModels, requireOwnAgent, requireVersion } from "./check.ts";
@@ -25,12 +25,17 @@ const PAGE = 50;
 
 export function readCapabilities({ core, stored }: BuilderParts) {
   const { store, config, catalog } = core;
-  const ownAgent = (by: Principal, name: string): Promise<AgentVersion> => requireOwnAgent(store, config.current, by, name);
+  const ownAgent = (by: Principal, name: string): Promise<AgentVersion> =>
+    requireOwnAgent(store, config.current, by, name);
 
   async function effectsOf(version: AgentVersion): Promise<z.infer<typeof Effects>> {
     const resolved = await stored.resolve(store, version);
     const { agent } = resolved;
-    return { abilities: abilitiesOf(agent, catalog), budget: agent.budget, problems: await problemsOf(core, version, resolved) };
+    return {
+      abilities: abilitiesOf(agent, catalog),
+      budget: agent.budget,
+      problems: await problemsOf(core, version, resolved),
+    };
   }
 
   async function groupsFor({ admin, groups }: Principal): Promise<string[]> {
@@ -50,7 +55,9 @@ export function readCapabilities({ core, stored }: BuilderParts) {
         const entries = boundsOf(principal, config.current);
         const tools = givableCapabilities(catalog)
           .filter(({ name }) => mayGive(entries, "ask", name))
-          .filter(({ classification = "public" }) => entries.some(({ ceiling }) => ceilingAdmits(ceiling, classification)))
+          .filter(({ classification = "public" }) =>
+            entries.some(({ ceiling }) => ceilingAdmits(ceiling, classification)),
+          )
           .map((capability) => ({ ...showTool(capability), mayRun: mayGive(entries, "allow", capability.name) }));
         return {
           ...{ mayBuild: entries.length > 0, models: permittedModels(entries, config.current), tools },
@@ -158,7 +165,14 @@ function permittedSkills(entries: Bounds[], config: Config): z.infer<typeof Opti
 function showVersion(version: AgentVersion): z.infer<typeof VersionView> {
   const { publishedBy, publishedAt, approvedBy, restoredFrom } = version;
   const editors = unapprovedEditors(version);
-  return { version: version.version, publishedBy, publishedAt: isoTime(publishedAt), editors, approvedBy, restoredFrom };
+  return {
+    version: version.version,
+    publishedBy,
+    publishedAt: isoTime(publishedAt),
+    editors,
+    approvedBy,
+    restoredFrom,
+  };
 }
 
 function differences(before: Definition, after: Definition): z.infer<typeof Difference>[] {

@@ -33,7 +33,12 @@ export function unapprovedEditors({ editors, approvedBy }: AgentVersion): string
   return approvedBy === null ? editors : [];
 }
 
-export function resolveAgent(version: AgentVersion, people: People, config: Config, format: ConfigFormat): ResolvedAgent {
+export function resolveAgent(
+  version: AgentVersion,
+  people: People,
+  config: Config,
+  format: ConfigFormat,
+): ResolvedAgent {
   const { definition, publishedBy } = version;
   const { allow, ask, schedules, model = "", askers, owners = [], budget, ...settings } = definition;
   const entriesOf = (handle: string): Bounds[] => {
@@ -84,7 +89,8 @@ function reasonToStop(
   if (!isActive) return `It has stopped, because ${sponsor}, who published it, has left. ${takeOver}`;
   if (entries.length === 0) return `It has stopped, because ${sponsor} may no longer build agents. ${takeOver}`;
   const chooseAnother = "An owner can choose another model.";
-  if (!modelNamed(config.models, model)) return `It has stopped, because its model ${model} was removed. ${chooseAnother}`;
+  if (!modelNamed(config.models, model))
+    return `It has stopped, because its model ${model} was removed. ${chooseAnother}`;
   if (entriesWithModel(entries, model).length > 0) return undefined;
   return `It has stopped, because ${sponsor} may no longer give it the model ${model}. ${chooseAnother}`;
 }

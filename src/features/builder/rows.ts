@@ -40,7 +40,9 @@ const since = query((db, $: { revision: number }) =>
 const current = query((db, $: { name: string }) =>
   db
     .selectFrom("stored_agents as a")
-    .innerJoin("agent_versions as v", (join) => join.onRef("v.name", "=", "a.name").onRef("v.version", "=", "a.version"))
+    .innerJoin("agent_versions as v", (join) =>
+      join.onRef("v.name", "=", "a.name").onRef("v.version", "=", "a.version"),
+    )
     .selectAll("v")
     .where("a.name", "=", $.name),
 );
@@ -88,7 +90,12 @@ export async function findVersion(reader: Reader, name: string, version?: number
   return row && parsed(row);
 }
 
-export async function listVersions(reader: Reader, name: string, before: number, limit: number): Promise<AgentVersion[]> {
+export async function listVersions(
+  reader: Reader,
+  name: string,
+  before: number,
+  limit: number,
+): Promise<AgentVersion[]> {
   return (await reader.all(versionsBefore, { name, version: before, limit })).map(parsed);
 }
 

@@ -93,14 +93,16 @@ export class StoredAgents {
       changesSinceRevision(reader, this.#revision),
       this.#people.size > 0 ? changesSince(reader, after) : undefined,
     ]);
-    const accessCursor = changes?.at(-1)?.changed ?? (!changes && agents.length > 0 ? await latestChange(reader) : after);
+    const accessCursor =
+      changes?.at(-1)?.changed ?? (!changes && agents.length > 0 ? await latestChange(reader) : after);
     const changed = (changes ?? []).map(({ handle }) => handle).filter((handle) => this.#people.has(handle));
     const named = agents.flatMap(({ current }) => (current ? peopleOf(current) : []));
     return { agents, accessCursor, people: await this.#readPeople(reader, [...changed, ...named]) };
   }
 
   async #readPeople(reader: Reader, handles: string[]): Promise<Map<string, Principal | undefined>> {
-    const read = async (handle: string) => [handle, await findPrincipal(reader, this.core.config.written, handle)] as const;
+    const read = async (handle: string) =>
+      [handle, await findPrincipal(reader, this.core.config.written, handle)] as const;
     return new Map(await Promise.all([...new Set(handles)].map(read)));
   }
 
@@ -115,7 +117,8 @@ export class StoredAgents {
     let havePeopleChanged = false;
     for (const [handle, person] of people) {
       const isKnown = this.#people.has(handle);
-      if (isKnown && (accessCursor < this.#accessCursor || isDeepStrictEqual(this.#people.get(handle), person))) continue;
+      if (isKnown && (accessCursor < this.#accessCursor || isDeepStrictEqual(this.#people.get(handle), person)))
+        continue;
       this.#people.set(handle, person);
       havePeopleChanged ||= isKnown;
     }

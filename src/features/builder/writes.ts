@@ -16,7 +16,10 @@ import { Published } from "./results.ts";
 import { type AgentVersion, deleteAgent, findVersion } from "./rows.ts";
 
 export const AgentName = Handle.describe("The agent's handle.");
-export const Version = z.int().min(1).max(2 ** 31);
+export const Version = z
+  .int()
+  .min(1)
+  .max(2 ** 31);
 const IfVersion = Version.optional().describe("The version that you edited. If another is in force, nothing changes.");
 
 const subject = ({ name }: { name: string }): string => name;
@@ -77,7 +80,11 @@ export function writeCapabilities(parts: BuilderParts) {
       summary: "Publish a copy of an earlier version of an agent that you own. Its owners stay as they are.",
       effect: "write",
       access: "inPerson",
-      input: z.object({ name: AgentName, version: Version.describe("The version to bring back."), ifVersion: IfVersion }),
+      input: z.object({
+        name: AgentName,
+        version: Version.describe("The version to bring back."),
+        ifVersion: IfVersion,
+      }),
       subject,
       result: Published,
       async commit({ name, version, ifVersion }, { caller: { principal: by } }, tx) {
@@ -89,10 +96,14 @@ export function writeCapabilities(parts: BuilderParts) {
     }),
     defineCapability({
       name: "agents_approve",
-      summary: "Vouch for an agent's version, so that its instructions count as the operator's and not as its editors'.",
+      summary:
+        "Vouch for an agent's version, so that its instructions count as the operator's and not as its editors'.",
       effect: "write",
       access: "admins",
-      input: z.object({ name: AgentName, version: Version.describe("The version that you read. It must be in force.") }),
+      input: z.object({
+        name: AgentName,
+        version: Version.describe("The version that you read. It must be in force."),
+      }),
       subject: ({ name, version }) => [name, `version ${version}`],
       result: Empty,
       async commit({ name, version }, { caller: { principal } }, tx) {
@@ -120,6 +131,7 @@ export function writeCapabilities(parts: BuilderParts) {
       effect: "write",
       access: "inPerson",
       input: z.object({ name: AgentName.optional().describe("The agent that you are editing."), ...Definition.shape }),
+      subject: ({ name }) => name,
       result: z.object({ room: z.string().describe("Every message there asks the draft."), changed: z.boolean() }),
       async commit({ name, ...definition }, { caller: { principal: by } }, tx) {
         if (by.kind !== "person") throw new WardroomError("DENIED", "Only a person can try a draft.");

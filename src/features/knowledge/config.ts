@@ -154,7 +154,9 @@ export const knowledgeAgentKeys = {
     .array(z.string().min(1).max(500))
     .max(1000)
     .optional()
-    .describe("The only knowledge sources that it searches, by name; * matches. Default: all that its audience may read."),
+    .describe(
+      "The only knowledge sources that it searches, by name; * matches. Default: all that its audience may read.",
+    ),
 };
 
 declare module "../../kernel/config/agents.ts" {

@@ -1,7 +1,6 @@
 import { SECOND } from "../../kernel/clock.ts";
 import { matches } from "../../kernel/config/fields.ts";
 import { agentNamed } from "../../kernel/config/schema.ts";
-import { type IndexPart, partsNamed } from "./index/parts.ts";
 import { WardroomError } from "../../kernel/errors.ts";
 import { type Audience, mayRead } from "../../kernel/gate/audience.ts";
 import type { Caller } from "../../kernel/gate/caller.ts";
@@ -12,6 +11,7 @@ import { ceilingAdmits, lowestCeiling, untrustedVoice } from "../../kernel/gate/
 import { query } from "../../kernel/store/query.ts";
 import type { Embedder, Embedders } from "./embedder.ts";
 import { rankByKeywords } from "./index/keyword-ranking.ts";
+import { type IndexPart, partsNamed } from "./index/parts.ts";
 import { fuseRankings, type Hit } from "./index/ranking.ts";
 import { SearchIndex } from "./index/search-index.ts";
 import { type Keyword, keywordsOf } from "./index/tokenize.ts";
@@ -45,7 +45,12 @@ export interface Search {
 
 /** Tests a source's name. Without one, every source is searched. */
 type Scope = ((name: string) => boolean) | undefined;
-type ParsedQuery = { scope: Scope; terms: Keyword[]; space: string | undefined; queryVector: Promise<Float32Array | undefined> };
+type ParsedQuery = {
+  scope: Scope;
+  terms: Keyword[];
+  space: string | undefined;
+  queryVector: Promise<Float32Array | undefined>;
+};
 type Filter = { labels: string };
 type Row = { id: number; key: string; name: string; label: number; heading: string; text: string };
 
@@ -117,7 +122,9 @@ export function createSearch(
   }
 
   async function nearest(visible: StoredLabel[], scope: Scope, space: string, vector: Float32Array): Promise<Hit[]> {
-    const shortlisted = await searchIndex.rank(visible, space, (parts) => shortlist(within(scope, parts), vector, RANKING_DEPTH));
+    const shortlisted = await searchIndex.rank(visible, space, (parts) =>
+      shortlist(within(scope, parts), vector, RANKING_DEPTH),
+    );
     return rankByVector(shortlisted, vector, RANKING_DEPTH, (hits) => vectorsOfHits(store, space, hits));
   }
 
@@ -166,7 +173,12 @@ export function createSearch(
     const searchable = async (by: Audience) =>
       (await labelsFor(call.caller, by)).filter((it) => it.manual === inManual);
     const embedder = await activeEmbedder();
-    const parsed = { scope: inManual ? undefined : scopeOf(call.caller), terms: keywordsOf(text), space: embedder?.space, queryVector: embedQuery(call, text, embedder) };
+    const parsed = {
+      scope: inManual ? undefined : scopeOf(call.caller),
+      terms: keywordsOf(text),
+      space: embedder?.space,
+      queryVector: embedQuery(call, text, embedder),
+    };
     for (let attempt = 1; ; attempt++) {
       const visible = await searchable(audience);
       const [keywords, nearest] = await rank(visible, parsed);

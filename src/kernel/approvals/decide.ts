@@ -1,7 +1,7 @@
-import type { Config } from "../config/schema.ts";
 import { z } from "zod";
 import type { Audit } from "../audit/audit.ts";
 import { DAY } from "../clock.ts";
+import type { Config } from "../config/schema.ts";
 import { WardroomError } from "../errors.ts";
 import { defineCapability, type Input } from "../gate/capability.ts";
 import type { Core } from "../gate/core.ts";

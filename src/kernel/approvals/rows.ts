@@ -1,5 +1,5 @@
-import { agentNamed, type Config } from "../config/schema.ts";
 import { sql } from "kysely";
+import { agentNamed, type Config } from "../config/schema.ts";
 import { WardroomError } from "../errors.ts";
 import type { Label } from "../gate/audience.ts";
 import { askerOf, type Caller } from "../gate/caller.ts";

@@ -7,7 +7,13 @@ import type { JobScope } from "../gate/caller.ts";
 import type { Core } from "../gate/core.ts";
 import type { CapacityLimit } from "../gate/events.ts";
 import { mayAsk } from "../gate/policy.ts";
-import { ceilingAdmits, lowestCeiling, mergeProvenance, type Provenance, provenanceOfEditors } from "../gate/provenance.ts";
+import {
+  ceilingAdmits,
+  lowestCeiling,
+  mergeProvenance,
+  type Provenance,
+  provenanceOfEditors,
+} from "../gate/provenance.ts";
 import { RateLimit } from "../gate/rates.ts";
 import { type Principal, principalRow } from "../identity/principals.ts";
 import { findMembership, hasClearance } from "../rooms/rooms.ts";

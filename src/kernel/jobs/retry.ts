@@ -74,9 +74,9 @@ async function requestOf(tx: Tx, job: JobRow, config: Config): Promise<JobReques
   const room = await (asker?.kind === "operator" ? roomNamed(tx, job.room) : findMembership(tx, job.room, job.asker));
   if (!message || detailIn(message).deleted || !asker || !sender || !room)
     throw new WardroomError("CONFLICT", "The person who asked has left, or the message is gone.");
-  const parent = job.parent
-    ? { id: job.parent, root: job.root, depth: job.depth - 1, asker: withJobOrigin(asker, job), without: [] }
-    : undefined;
+  // The job's own provenance holds the editors of the jobs above it.
+  const inherited = { root: job.root, asker: withJobOrigin(asker, job), without: [], provenance: provenanceIn(job) };
+  const parent = job.parent ? { id: job.parent, depth: job.depth - 1, ...inherited } : undefined;
   return {
     room,
     thread: job.thread,

@@ -6,7 +6,13 @@ import { WardroomError } from "../errors.ts";
 import { type Audience, combineAudiences, mayRead, personalReaders, roomLabel } from "../gate/audience.ts";
 import { askerOf, type Caller, ceilingOf } from "../gate/caller.ts";
 import { lowestCeiling, OUTSIDER_CEILING } from "../gate/provenance.ts";
-import { activePrincipal, findExternalPrincipal, findPrincipal, isOutsider, type Principal } from "../identity/principals.ts";
+import {
+  activePrincipal,
+  findExternalPrincipal,
+  findPrincipal,
+  isOutsider,
+  type Principal,
+} from "../identity/principals.ts";
 import { listIn, query } from "../store/query.ts";
 import type { PrincipalRow } from "../store/schema/identity.ts";
 import type { RoomRow } from "../store/schema/rooms.ts";

@@ -21,7 +21,9 @@ const REINSTALL = "Give it the registration that `wardroom matrix setup` writes,
 export async function examine(core: Core, matrix: MatrixConfig, homeserver: Homeserver): Promise<Finding[]> {
   const first = await checkCallToHomeserver(matrix, homeserver);
   if (first.state === "failed") return [first];
-  const agents = Object.entries(core.config.current.agents).flatMap(([handle, { stored }]) => stored?.isDraft ? [] : handle);
+  const agents = Object.entries(core.config.current.agents).flatMap(([handle, { stored }]) =>
+    stored?.isDraft ? [] : handle,
+  );
   return [
     first,
     await checkCallBack(homeserver),
