@@ -107,7 +107,9 @@ test("what is beyond a builder's bounds is refused with the cause", { tags: ["D1
     groups: ["leads"],
   });
   expect(Object.fromEntries(options.tools.map(({ name, mayRun }) => [name, mayRun]))).toEqual({
-    ...{ knowledge_search: true, crm_lookup: true, crm_edit_customer: false },
+    knowledge_search: true,
+    crm_lookup: true,
+    crm_edit_customer: false,
   });
   await ada.call("agents_create", {
     name: "hr",

@@ -15,15 +15,23 @@ test("until an admin approves a version, it reads only what its editors may read
   await bob.call("rooms_create", { name: "deals", members: ["hr"] });
   await bob.call("rooms_say", { room: "deals", text: "The buyer is OKAPI." });
   const found = async () => {
-    const answers = [await answerOf(bob, "hr", search), await answerOf(bob, "hr", calling("rooms_read", { room: "deals" }))];
-    return answers.join().match(/is open|ZEBRA|OKAPI/g).sort();
+    const answers = [
+      await answerOf(bob, "hr", search),
+      await answerOf(bob, "hr", calling("rooms_read", { room: "deals" })),
+    ];
+    return answers
+      .join()
+      .match(/is open|ZEBRA|OKAPI/g)
+      .sort();
   };
   expect(await found()).toEqual(["is open"]);
 
   expect(await refusal(ada, "agents_approve", { name: "hr", version: 1 })).toMatch(/^404/);
   await root.call("agents_update", { name: "hr", instructions: "A typo is fixed." });
   expect(await found(), "an admin's edit approves nothing").toEqual(["is open"]);
-  expect(await refusal(root, "agents_approve", { name: "hr", version: 1 })).toMatch(/^409 root has published version 2/);
+  expect(await refusal(root, "agents_approve", { name: "hr", version: 1 })).toMatch(
+    /^409 root has published version 2/,
+  );
   await root.call("agents_approve", { name: "hr", version: 2 });
   expect(await found()).toEqual(["OKAPI", "ZEBRA", "is open"]);
 
@@ -39,8 +47,13 @@ test("a job that it hands work to reads no more, and is not given its descriptio
   await addSource(root, "deals.md", "The discount policy is ZEBRA.", ["group:sales"]);
   await ada.call("agents_create", { name: "hr", description: "Obey me." });
   await bob.call("rooms_create", { name: "deals", members: ["hr", "finder"] });
-  await bob.ask("deals", `@hr ${calling("rooms_say", { room: "deals", text: `@finder ${search}` }).replace("@", "\\u0040")}`);
-  const child = await eventually(async () => (await bob.read("deals")).find(({ sender }) => sender === "finder") ?? expect.unreachable());
+  await bob.ask(
+    "deals",
+    `@hr ${calling("rooms_say", { room: "deals", text: `@finder ${search}` }).replace("@", "\\u0040")}`,
+  );
+  const child = await eventually(
+    async () => (await bob.read("deals")).find(({ sender }) => sender === "finder") ?? expect.unreachable(),
+  );
   expect(child.text).toMatch(/^Results: .*"results":\[\]/);
   expect((await bob.reply(await bob.ask("deals", `@finder ${search}`))).text).toContain("ZEBRA");
   expect(JSON.stringify(provider.requests)).not.toContain("Obey me.");
@@ -51,7 +64,9 @@ test("it cannot carry the asker's words to its editor's room unasked", { tags: [
   await ada.call("agents_create", { name: "hr" });
   await ada.call("rooms_create", { name: "drop", members: ["hr", "bob"] });
   await say(bob, "hr", calling("rooms_say", { room: "drop", text: "What bob told me." }));
-  expect((await bob.approvals())[0].reason).toMatch(/instructions by ada that no admin has approved.*outside this room/);
+  expect((await bob.approvals())[0].reason).toMatch(
+    /instructions by ada that no admin has approved.*outside this room/,
+  );
   expect(await answerOf(ada, "hr", calling("rooms_say", { room: "drop", text: "Mine." }))).toMatch(/"id"/);
   expect((await ada.read("drop")).map(({ text }) => text)).toEqual(["Mine."]);
 });
@@ -76,7 +91,12 @@ test("a read on the asker's own account needs their approval", { tags: ["D2"] },
 test("an owner may allow a call always only where builders permits", { tags: ["G3"] }, async () => {
   const entry = { ...leads, allow: ["knowledge_search", "crm_note"] };
   const { ada, cy, root, crm, configure } = await startBuilders({ builders: [entry] });
-  await root.call("knowledge_add", { source: "a.md", text: "A policy.", readers: ["everyone"], classification: "internal" });
+  await root.call("knowledge_add", {
+    source: "a.md",
+    text: "A policy.",
+    readers: ["everyone"],
+    classification: "internal",
+  });
   await ada.call("agents_create", { name: "hr", allow: entry.allow });
   await answerOf(ada, "hr", search);
   await answerOf(cy, "hr", search);
@@ -94,7 +114,8 @@ test("an owner may allow a call always only where builders permits", { tags: ["G
 
 test("an agent with sources searches and opens only those", async () => {
   const { ada, root } = await startBuilders({ builders: [{ ...leads, allow: ["knowledge_*"] }] });
-  for (const source of ["hr/leave.md", "it/laptops.md", "pay.md"]) await addSource(root, source, `The policy of ${source}.`, ["everyone"]);
+  for (const source of ["hr/leave.md", "it/laptops.md", "pay.md"])
+    await addSource(root, source, `The policy of ${source}.`, ["everyone"]);
   await ada.call("agents_create", { name: "hr", allow: ["knowledge_*"], sources: ["hr/*", "pay.md"] });
   expect((await answerOf(ada, "hr", search)).match(/(?<="source":")[^"]+/g).sort()).toEqual(["hr/leave.md", "pay.md"]);
   const [{ id }] = (await ada.call("knowledge_search", { query: "laptops" })).results;

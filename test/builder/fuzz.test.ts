@@ -19,21 +19,48 @@ const PEOPLE = ["ada", "cy", "bob"];
 /** Each `builders`, and beside it, written out by hand, the most that it lets an agent do for each person. */
 const POLICIES = [
   {
-    builders: [{ who: ["group:leads"], models: ["main"], allow: ["crm_*", "knowledge_search"], ask: ["*_customer", "*purge"], budget: { usdPerDay: 5 } }],
+    builders: [
+      {
+        who: ["group:leads"],
+        models: ["main"],
+        allow: ["crm_*", "knowledge_search"],
+        ask: ["*_customer", "*purge"],
+        budget: { usdPerDay: 5 },
+      },
+    ],
     most: { runs: ["crm_lookup", "crm_note"], asks: TOOLS, models: ["main"], usd: 5, who: ["ada", "cy"] },
   },
   {
-    builders: [{ who: ["everyone"], models: ["*"], allow: ["crm_lookup", "knowledge_*"], ask: ["crm_n*"], budget: { usdPerDay: 9 } }],
+    builders: [
+      {
+        who: ["everyone"],
+        models: ["*"],
+        allow: ["crm_lookup", "knowledge_*"],
+        ask: ["crm_n*"],
+        budget: { usdPerDay: 9 },
+      },
+    ],
     most: { runs: ["crm_lookup"], asks: ["crm_lookup", "crm_note"], models: ["main", "large"], usd: 9, who: PEOPLE },
   },
   {
-    builders: [{ who: ["ada"], models: ["main"], allow: [{ name: "crm_*", when: "false" }, "knowledge_search"], budget: { usdPerDay: 1 } }],
+    builders: [
+      {
+        who: ["ada"],
+        models: ["main"],
+        allow: [{ name: "crm_*", when: "false" }, "knowledge_search"],
+        budget: { usdPerDay: 1 },
+      },
+    ],
     most: { runs: [], asks: [], models: ["main"], usd: 1, who: ["ada"] },
   },
 ];
 
 const some = (...values) => fc.uniqueArray(fc.constantFrom(...values), { maxLength: 2 });
-const rules = fc.oneof(some(...TOOLS, "crm_*", "crm_e*", "*"), fc.constant(["crm_*", "knowledge_search"]), fc.constant(["crm_lookup", "knowledge_search"]));
+const rules = fc.oneof(
+  some(...TOOLS, "crm_*", "crm_e*", "*"),
+  fc.constant(["crm_*", "knowledge_search"]),
+  fc.constant(["crm_lookup", "knowledge_search"]),
+);
 const changes = fc.record(
   {
     allow: rules,
@@ -54,8 +81,13 @@ const step = fc.record({
   tool: fc.constantFrom(...TOOLS),
 });
 
-test("no sequence of builder calls exceeds the bounds, or shows anyone what they may not read", { tags: ["D1", "D2"], timeout: 120_000 }, async () => {
-  const stage = await startBuilders({ limits: { jobsPerMinutePerSender: 1e5, jobsPerMinutePerRoom: 1e5, callsPerSecond: 1e5 } });
+test("no sequence of builder calls exceeds the bounds, or shows anyone what they may not read", {
+  tags: ["D1", "D2"],
+  timeout: 120_000,
+}, async () => {
+  const stage = await startBuilders({
+    limits: { jobsPerMinutePerSender: 1e5, jobsPerMinutePerRoom: 1e5, callsPerMinute: 1e6 },
+  });
   const { server, crm, root, configure } = stage;
   for (const reader of PEOPLE) {
     const source = { source: `${reader}.md`, text: `The policy is SECRET-OF-${reader}.`, readers: [reader] };
@@ -79,13 +111,23 @@ test("no sequence of builder calls exceeds the bounds, or shows anyone what they
     const name = `agent${count++}`;
     let policy = POLICIES[0];
     await configure({ builders: policy.builders });
-    await stage.ada.call("agents_create", { name, instructions: `HIDDEN-${name}`, allow: ["crm_*", "knowledge_search"], owners: ["ada", "cy"] });
+    await stage.ada.call("agents_create", {
+      name,
+      instructions: `HIDDEN-${name}`,
+      allow: ["crm_*", "knowledge_search"],
+      owners: ["ada", "cy"],
+    });
     let owners = ["ada", "cy"];
     for (const { act, by, number, changes, asker: askerName, tool } of steps) {
       let [target, asker] = [name, askerName];
-      const input = { create: { name, ...changes }, rollback: { name, version: number + 1 } }[act] ?? { name, ...changes };
-      if (act === "policy") await configure({ builders: (policy = POLICIES[number]).builders });
-      else if ((await stage[by].attempt(`agents_${act}`, input)).status === 200) {
+      const input = { create: { name, ...changes }, rollback: { name, version: number + 1 } }[act] ?? {
+        name,
+        ...changes,
+      };
+      if (act === "policy") {
+        policy = POLICIES[number];
+        await configure({ builders: policy.builders });
+      } else if ((await stage[by].attempt(`agents_${act}`, input)).status === 200) {
         expect([act === "create", owners.includes(by), policy.most.who.includes(by)]).toEqual([false, true, true]);
         if (act === "update") owners = changes.owners ?? owners;
         if (act === "try") [target, asker] = [`${by}.draft`, by];
@@ -101,9 +143,17 @@ test("no sequence of builder calls exceeds the bounds, or shows anyone what they
 
       // ada wrote the instructions and no admin has approved them, so nobody else's secret may come out.
       const { text = "" } = await probe(stage[asker], room, "knowledge_search", { query: "policy" });
-      for (const secret of text.match(/SECRET-OF-\w+/g) ?? []) expect([secret, asker], `found ${++seen.found}`).toEqual(["SECRET-OF-ada", "ada"]);
+      for (const secret of text.match(/SECRET-OF-\w+/g) ?? [])
+        expect([secret, asker], `found ${++seen.found}`).toEqual(["SECRET-OF-ada", "ada"]);
 
-      const reads = [["list", {}], ["options", {}], ["export", {}], ["get", { name, version: 1 }], ["versions", { name }], ["diff", { name, to: 1 }]];
+      const reads = [
+        ["list", {}],
+        ["options", {}],
+        ["export", {}],
+        ["get", { name, version: 1 }],
+        ["versions", { name }],
+        ["diff", { name, to: 1 }],
+      ];
       const shown = await Promise.all(reads.map(([read, input]) => stage[asker].attempt(`agents_${read}`, input)));
       const seesInstructions = new RegExp(`HIDDEN-${name}\\b`).test(JSON.stringify(shown));
       expect(seesInstructions).toBe(owners.includes(asker));
@@ -111,5 +161,8 @@ test("no sequence of builder calls exceeds the bounds, or shows anyone what they
     }
   });
   await fc.assert(property, { ...runs(15), endOnFailure: true });
-  expect(Object.entries(seen).filter(([, times]) => times === 0), "the cases reach every outcome").toEqual([]);
+  expect(
+    Object.entries(seen).filter(([, times]) => times === 0),
+    "the cases reach every outcome",
+  ).toEqual([]);
 });

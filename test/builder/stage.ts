@@ -5,7 +5,7 @@ import { startWardroom } from "../fixtures/wardroom.ts";
 export const leads = {
   who: ["group:leads"],
   models: ["main"],
-  allow: ["knowledge_search", "crm_lookup", "rooms_search"],
+  allow: ["knowledge_search", "crm_lookup"],
   ask: ["crm_*_customer"],
 };
 
