@@ -21,6 +21,7 @@ import { surfaceFeature } from "./features/surface/feature.ts";
 import { forecastApprovals } from "./features/tools/approval-forecast.ts";
 import { toolsFeature } from "./features/tools/feature.ts";
 import { unusedRulesByPins } from "./features/tools/unused-rules.ts";
+import { transcriptsFeature } from "./features/transcripts/feature.ts";
 import { httpFeature } from "./http/feature.ts";
 import { configFormatOf } from "./kernel/config/format.ts";
 import { LiveConfig } from "./kernel/config/live.ts";
@@ -51,6 +52,7 @@ export const features = [
   memoryFeature,
   builderFeature,
   modelAgentsFeature,
+  transcriptsFeature,
   remoteAgentsFeature,
   codingAgentsFeature,
   functionAgentsFeature,

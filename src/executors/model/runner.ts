@@ -1,4 +1,5 @@
 import type { Models } from "../../features/models/models.ts";
+import { recordTranscript } from "../../features/transcripts/recorder.ts";
 import { WardroomError } from "../../kernel/errors.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import type { JobRun, JobRunner, RunResult } from "../../kernel/jobs/executor.ts";
@@ -26,7 +27,7 @@ export function modelRunner(core: Core, models: Pick<Models, "chat" | "contextOf
     const prepared = await prepareRun(core, models, briefers, run, startedAt);
     const { transcript, toolbox } = prepared;
     await reportUnreadable(core, run, newMessages(run, transcript.conversation.entries, transcript.request));
-    const turns = new ModelTurns(core, models, run, prepared);
+    const turns = new ModelTurns(core, await recordTranscript(core, models, run), run, prepared);
     const loops = new LoopDetector();
     let notes = alreadyRan(run);
 

@@ -122,6 +122,7 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
         read({ voices: [...new Set(listed.flatMap(([, { stored }]) => stored?.editors ?? []))], level: "public" });
         const agents = listed.map(([name, agent]) => ({
           ...{ name, description: agent.description ?? "", kind: agent.kind.name },
+          ...(agent.model && agent.keepTranscripts && { keepTranscripts: agent.keepTranscripts }),
           mayAsk: mayAsk(askerOf(caller), name, config.current),
           ...(hasTabRules(agent, OWN_APP) && { usesTabs: true }),
           ...(agent.owners && { owners: agent.owners }),

@@ -37,6 +37,7 @@ export const AgentList = z.object({
       description: z.string(),
       kind: z.string(),
       mayAsk: z.boolean(),
+      keepTranscripts: z.string().optional().describe("How long it keeps a transcript of each job, if it does."),
       usesTabs: z.boolean().optional(),
       owners: z.array(z.string()).optional(),
       version: z.int().optional().describe("For an agent that was made in the app, with `approved`."),

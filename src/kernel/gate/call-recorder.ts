@@ -7,8 +7,8 @@ import { combineFootprints, type Footprint, NO_LOCKS } from "../store/locks.ts";
 import type { ApprovalLinks } from "../store/schema/audit.ts";
 import type { Store } from "../store/store.ts";
 import type { Tx } from "../store/transaction.ts";
-import { askerOf, type Caller, type ResultOrError, type StepInfo } from "./caller.ts";
-import type { GateEvents, Usage } from "./events.ts";
+import { askerOf, type Caller, type ResultOrError, type StepInfo, type Usage } from "./caller.ts";
+import type { GateEvents } from "./events.ts";
 import { storedPauses } from "./pauses.ts";
 import { mergeProvenance, NO_PROVENANCE, type Provenance } from "./provenance.ts";
 
@@ -109,7 +109,7 @@ export class CallRecorder {
     // The name in a failed call may be nobody's, and so only the caller's text. An admin's is recorded all the same.
     const entry = ending.error && !this.caller.principal.admin ? this.entry : this.#withSubject();
     if (!this.#repeat || outcome !== "ok") this.parts.audit.record(tx, entry, outcome);
-    await this.caller.job?.end(tx, this.step, outcome, ending, this.read);
+    await this.caller.job?.end(tx, this.step, outcome, ending, this.read, this.action.usage?.());
     const { events } = this.parts;
     if (events.listenerCount("call") === 0) return;
     const { step, traceparent, now: startedAt, caller, action } = this;

@@ -47,6 +47,13 @@ export interface StepInfo {
   waiver?: string | undefined;
 }
 
+/** What a model call used. Its cost is in billionths of a dollar. */
+export interface Usage {
+  input: number;
+  output: number;
+  cost: number | null;
+}
+
 /** A write that is about to begin in a job. */
 export interface TokenWrite {
   step: StepInfo;
@@ -89,7 +96,7 @@ export interface JobScope {
   replayWrite?(tx: Tx, write: TokenWrite): Promise<{ result: unknown } | undefined>;
   /** Stores a step's intent. Throws if the job has ended, has no steps left, or has passed to another worker. */
   begin(tx: Tx, step: StepInfo): Promise<void>;
-  end(tx: Tx, step: StepInfo, outcome: string, ending: ResultOrError, read: Provenance): Promise<void>;
+  end(tx: Tx, step: StepInfo, outcome: string, ending: ResultOrError, read: Provenance, usage?: Usage): Promise<void>;
   /** Tells the room that the job waits for this approval. Throws if the job may not request another. */
   suspended(tx: Tx, approval: ApprovalRow): Promise<void>;
   /** If the job may request no more approvals until some are decided, returns one of those. */

@@ -1,14 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { ErrorCode } from "../errors.ts";
 import type { JobRow } from "../store/schema/jobs.ts";
-import type { JobScope, StepInfo } from "./caller.ts";
-
-/** What a model call used. Its cost is in billionths of a dollar. */
-export interface Usage {
-  input: number;
-  output: number;
-  cost: number | null;
-}
+import type { JobScope, StepInfo, Usage } from "./caller.ts";
 
 /** A call, without its input, its result or its caller. */
 export interface CallEvent {

@@ -1,7 +1,7 @@
 import type { AgentConfig, AgentKind } from "../config/agents.ts";
 import type { LiveConfig } from "../config/live.ts";
 import { agentNamed } from "../config/schema.ts";
-import type { Caller, JobScope, TokenWrite } from "../gate/caller.ts";
+import type { Caller, JobScope, StepInfo, TokenWrite, Usage } from "../gate/caller.ts";
 import type { Provenance } from "../gate/provenance.ts";
 import type { Attachment } from "../rooms/attachments.ts";
 import type { Membership } from "../rooms/rooms.ts";
@@ -79,8 +79,26 @@ export type RunResult =
   /** The run could not begin. Run again after this long, and count the job as queued meanwhile. */
   | { requeueMs: number };
 
+export interface EndedStep {
+  step: StepInfo;
+  outcome: string;
+  stored: StoredResult;
+  /** The provenance of this result alone. */
+  read: Provenance;
+  usage: Usage | undefined;
+}
+
+/** Adds to the commits that store a run's steps and approvals. `job` has the provenance of all that it has read. */
+export interface StepObserver {
+  began(tx: Tx, step: StepInfo, job: JobRow): void;
+  /** It is called for each step whose result the job keeps. */
+  ended(tx: Tx, ended: EndedStep, job: JobRow): void;
+  asked(tx: Tx, approval: ApprovalRow, job: JobRow): void;
+}
+
 /** The job behind a run's calls through the gate. */
 export interface RunScope extends JobScope {
+  observer?: StepObserver | undefined;
   /** The ids of the asker's steering messages, as of the job's latest step. */
   steers: number[];
   /** Stores an extra value with the result of the next step, for a later run to replay the step with. */

@@ -1,9 +1,9 @@
 import { sql } from "kysely";
 import { asWardroomError } from "../errors.ts";
+import { dropDerivedText } from "../rooms/copies.ts";
 import { provenanceIn } from "../rooms/events.ts";
 import { hasRead } from "../rooms/reading.ts";
 import { roomNamed } from "../rooms/rooms.ts";
-import { dropSummaries } from "../rooms/summaries.ts";
 import { query } from "../store/query.ts";
 import { ERASED_INPUT } from "../store/schema/approvals.ts";
 import type { JobRow } from "../store/schema/jobs.ts";
@@ -59,7 +59,7 @@ const eraseUnused = query((db, $: { job: string }) =>
   db.updateTable("approvals").set(ERASED).where("job", "=", $.job).where("state", "!=", "used"),
 );
 
-/** Returns a function that erases the text of removed messages from the summaries, jobs and approvals that hold it. */
+/** Returns a function that erases the text of removed messages from the summaries, copies, jobs and approvals that hold it. */
 export function createTextRemover(services: JobServices): RemoveText {
   const { executors, jobStore } = services;
 
@@ -89,7 +89,7 @@ export function createTextRemover(services: JobServices): RemoveText {
     const [room, ids] =
       "by" in removal ? [removal.deleted.room, [removal.deleted.id]] : [removal.room, removal.expired];
     const gone = new Set(ids);
-    const stale = new Set([...ids, ...(await dropSummaries(tx, room, ids))]);
+    const stale = await dropDerivedText(tx, room, ids);
     for (const found of await tx.all(jobsHoldingText, { room })) {
       const wasAsked = [found.event, found.answer, found.reply].some((id) => id !== null && gone.has(id));
       if (!wasAsked && !hasRead(provenanceIn(found), stale)) continue;

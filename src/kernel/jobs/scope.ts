@@ -9,6 +9,7 @@ import {
   type ResultOrError,
   type StepInfo,
   type TokenWrite,
+  type Usage,
 } from "../gate/caller.ts";
 import { Paused } from "../gate/pauses.ts";
 import { mergeProvenance, type Provenance, untrustedSources } from "../gate/provenance.ts";
@@ -19,6 +20,7 @@ import { type Footprint, roomLock } from "../store/locks.ts";
 import type { ApprovalRow } from "../store/schema/approvals.ts";
 import type { JobRow } from "../store/schema/jobs.ts";
 import type { Tx } from "../store/transaction.ts";
+import type { StepObserver } from "./executor.ts";
 import { jobById, steersOf } from "./rows.ts";
 import type { JobServices } from "./services.ts";
 import { isFinal, withActivity } from "./states.ts";
@@ -70,6 +72,7 @@ export class Scope implements JobScope {
   steers: number[];
   /** The stored result of each step that has ended and has a key. */
   readonly results = new Map<string, StoredResult>();
+  observer: StepObserver | undefined;
   readonly #agent: string;
   /** The steps that are known to be stored, so that ending one needs no query. */
   readonly #begun = new Set<string>();
@@ -148,6 +151,7 @@ export class Scope implements JobScope {
       throw new WardroomError("CONFLICT", `${step.name} was already sent once.`, { inDoubt: true });
     }
     this.services.jobStore.update(tx, { ...withActivity(job, noteFor(step)), steps: job.steps + 1 });
+    this.observer?.began(tx, step, job);
     tx.afterCommit(() => this.#begun.add(step.key));
   }
 
@@ -157,6 +161,7 @@ export class Scope implements JobScope {
     outcome: string,
     { result, error }: ResultOrError,
     read: Provenance,
+    usage?: Usage,
   ): Promise<void> {
     const { core, jobStore } = this.services;
     const job = await this.#stored(tx, read);
@@ -177,6 +182,7 @@ export class Scope implements JobScope {
     // it kept.
     if (refused && !(await startStep(tx, job.id, ++job.steps, { ...step, once: false, waiver: undefined }))) return;
     endStep(tx, job.id, step.key, outcome, kept && sealResult(core.keys, job, step.key, kept));
+    if (kept) this.observer?.ended(tx, { step, outcome, stored: kept, read, usage }, job);
     if (refused || read.voices.length > 0 || read.level !== "public" || read.readers || read.sources || read.messages)
       jobStore.update(tx, job);
 
@@ -194,6 +200,7 @@ export class Scope implements JobScope {
     const { executors, jobStore } = this.services;
     if (executors.pulling(job.agent)) jobStore.yieldLane(tx, job, `${approval.capability}, which needs an approval`);
     else jobStore.update(tx, job);
+    this.observer?.asked(tx, approval, job);
     await updateCard(tx, job);
   }
 

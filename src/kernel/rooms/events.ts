@@ -9,9 +9,9 @@ import { messageDeleted } from "../store/removals.ts";
 import type { EventRow } from "../store/schema/rooms.ts";
 import { defineFollowedSequence } from "../store/sequences.ts";
 import type { Reader, Tx } from "../store/transaction.ts";
+import { deleteCopies, dropDerivedText } from "./copies.ts";
 import type { EventDetail, RoomEvent } from "./results.ts";
 import { reindex } from "./search/postings.ts";
-import { dropSummaries } from "./summaries.ts";
 
 export const SERVER = "wardroom";
 
@@ -160,7 +160,10 @@ export async function reviseEvent(tx: Tx, row: EventRow, text: string, detail: E
   await tx.run(rewrite, { id: row.id, text, detail: JSON.stringify(detail), revised: await nextRevision(tx) });
   if (row.type === "notice") return;
   await reindex(tx, row, { ...row, text, detail: JSON.stringify(detail) });
-  if (text !== row.text) await dropSummaries(tx, row.room, [row.id]);
+  if (text === row.text) return;
+  await dropDerivedText(tx, row.room, [row.id]);
+  // A job's transcript holds what the job posted, as well as what it read.
+  if (row.job) await deleteCopies(tx, [row.job]);
 }
 
 /** Returns the key of the notice which says that this attachment cannot be read. */

@@ -10,6 +10,7 @@ import { columns, query } from "../store/query.ts";
 import { historyForgotten, memberRemoved } from "../store/removals.ts";
 import type { MemberRow, RoomRow } from "../store/schema/rooms.ts";
 import type { Reader, Tx } from "../store/transaction.ts";
+import { forgetTranscripts } from "./copies.ts";
 import { dropFollows } from "./follows.ts";
 import { forgetSummaries } from "./summaries.ts";
 
@@ -240,4 +241,5 @@ export async function markForgotten(tx: Tx, member: Omit<MemberRow, "seen">): Pr
   tx.send(setForgot, member);
   await historyForgotten.record(tx, member);
   forgetSummaries(tx, member.room, member.handle);
+  forgetTranscripts(tx, member.room, member.handle);
 }

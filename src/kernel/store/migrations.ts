@@ -4,6 +4,7 @@ import { grantToRoles, servingRoles } from "./roles.ts";
 import { approvalInputs, approvalTables, standingPermissions } from "./schema/approvals.ts";
 import { auditLinks, auditTables } from "./schema/audit.ts";
 import { commitTables } from "./schema/commits.ts";
+import { copyTables } from "./schema/copies.ts";
 import { grantTables } from "./schema/grants.ts";
 import { identityTables, profileColumns, timeZoneColumn } from "./schema/identity.ts";
 import { jobAttempts, jobTables } from "./schema/jobs.ts";
@@ -64,6 +65,7 @@ const kernelMigrations: Migrations = {
     commitTables,
     jobAttempts,
     summaryTables,
+    copyTables,
     approvalInputs,
     standingPermissions,
     auditLinks,

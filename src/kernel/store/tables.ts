@@ -1,5 +1,6 @@
 import type { ApprovalTables } from "./schema/approvals.ts";
 import type { AuditTables } from "./schema/audit.ts";
+import type { CopyTables } from "./schema/copies.ts";
 import type { GrantTables } from "./schema/grants.ts";
 import type { IdentityTables } from "./schema/identity.ts";
 import type { JobTables } from "./schema/jobs.ts";
@@ -18,6 +19,7 @@ export interface Tables
   extends SummaryTables,
     ApprovalTables,
     AuditTables,
+    CopyTables,
     GrantTables,
     IdentityTables,
     JobTables,

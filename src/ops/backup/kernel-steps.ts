@@ -4,6 +4,7 @@ import type { Core } from "../../kernel/gate/core.ts";
 import { changePerson, DISABLED_BY_RESTORE, principalRow } from "../../kernel/identity/principals.ts";
 import type { Jobs } from "../../kernel/jobs/jobs.ts";
 import { NEVER_KEEP_STEPS } from "../../kernel/jobs/steps.ts";
+import { copyRemoved, withdrawCopy } from "../../kernel/rooms/copies.ts";
 import { detailIn, eraseEvent, eventById, reviseEvent } from "../../kernel/rooms/events.ts";
 import { changeRoom, markForgotten, removeMember, roomNamed } from "../../kernel/rooms/rooms.ts";
 import { query } from "../../kernel/store/query.ts";
@@ -113,6 +114,7 @@ export function kernelSteps(core: Core, jobs: Jobs): RestoreStep[] {
       await ownerChanged.record(tx, { name, owner });
     }),
     repeatRemoval(historyForgotten, markForgotten),
+    repeatRemoval(copyRemoved, withdrawCopy),
     repeatRemoval(messageDeleted, async (tx, { room, id, at }) => {
       const row = await eventById(tx, id);
       if (row?.room !== room || row.at !== at) return;
