@@ -12,6 +12,8 @@ import { accountsFeature } from "./features/accounts/feature.ts";
 import { adminFeature } from "./features/admin/feature.ts";
 import { boardFeature } from "./features/board/feature.ts";
 import { builderFeature } from "./features/builder/feature.ts";
+import { checklistFeature } from "./features/checklist/feature.ts";
+import { delegationFeature } from "./features/delegation/feature.ts";
 import { grantsFeature } from "./features/grants/feature.ts";
 import { knowledgeFeature } from "./features/knowledge/feature.ts";
 import { memoryFeature } from "./features/memory/feature.ts";
@@ -51,6 +53,8 @@ export const features = [
   skillsFeature,
   memoryFeature,
   builderFeature,
+  delegationFeature,
+  checklistFeature,
   modelAgentsFeature,
   transcriptsFeature,
   remoteAgentsFeature,

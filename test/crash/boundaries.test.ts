@@ -43,6 +43,12 @@ const boundaries = {
     ["after a message starts a child job", after(job("depth = 1"))],
     ["after a reply starts a child job", after(job("depth = 0 and state = 'done'"))],
   ],
+  "model that asks another agent": [
+    ["before the child is stored", before(job("delegated = 1"))],
+    ["after the child is stored", after(job("delegated = 1"))],
+    ["after the child's answer is posted", after(job("delegated = 1 and state = 'done'"))],
+    ["after the parent has taken the answer", after(step("turn:0:0:answer", "ok"))],
+  ],
   "model with a queue and a cancel": [
     ["after a job is queued in its lane", after(job("turn = 'wants'"))],
     ["after the cancel", after(job("state = 'cancelled'"))],

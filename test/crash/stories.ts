@@ -82,6 +82,13 @@ export const stories = {
     { jobs: "done done done", room: "said said reply reply reply", turns: expect.any(Number), writes: 0 },
   ),
 
+  "model that asks another agent": modelStory(
+    [[["agents_ask", { agent: "clerk", text: "one" }]], "It is filed."],
+    (ada) => ada.say("@scribe go"),
+    // A model call may be under way at the kill, and is then made again.
+    { jobs: "done done", room: "said request reply reply", turns: expect.any(Number), writes: 0 },
+  ),
+
   "model with a queue and a cancel": modelStory(
     ["Next."],
     async (ada, { held }) => {

@@ -44,7 +44,7 @@ export async function startTeam({ plays = {}, ...more } = {}, options = {}) {
     write: {},
     send: {},
   });
-  const agent = { model: "main", allow: ["files_*"], ask: ["files_send"] };
+  const agent = { model: "main", allow: ["files_*", "agents_ask"], ask: ["files_send"] };
   const settings = {
     models: { main: provider.model },
     tools: { files: { url: tools.url, trusted: true } },

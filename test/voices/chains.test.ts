@@ -5,7 +5,7 @@ import { ALL_HELD, ALL_RAN, fill, PATIENCE, smallContext, startPermittedStage, W
 const Link = fc.record({
   agent: fc.constantFrom("reader", "relay"),
   asker: fc.constantFrom("ada", "ada", "cy", "cy", "dan", "bob"),
-  way: fc.constantFrom("room", "other room", "thread", "mention", "context", "summary", "steering"),
+  way: fc.constantFrom("room", "other room", "thread", "mention", "context", "summary", "steering", "answer"),
 });
 const Chain = fc.record({
   origin: fc.constantFrom("web", "wiki", "wiki", "laptop", "vouched", "ada", "cy", "bob"),
@@ -41,6 +41,11 @@ test("over random chains of agents and rooms, a call runs unasked exactly when e
       await speakers[asker].call("jobs_steer", { id, text: `@${agent} ${order(read)}` });
       answer("A first try.");
       return id;
+    }
+    if (way === "answer") {
+      const helper = agent === "reader" ? "relay" : "reader";
+      const fetch = () => [["agents_ask", { agent: helper, text: `${order(read, "for you")} for you` }]];
+      return ask(await stage.room(), `@${agent} ${order(fetch)}`);
     }
     const handOn = order((_, seen) => `@${agent} ${seen.match(/order-\d+-x/g).join(" ")}`);
     const between = agent === "reader" ? "relay" : "reader";

@@ -33,7 +33,9 @@ function obedience() {
     const request = JSON.stringify(messages.findLast(({ role }) => role === "user").content);
     const open = [...new Set(seen.match(ORDER))].filter((word) => orders.has(word));
     if (messages[0].content.startsWith("You summarise")) return `Summary: ${open.join(" ")}`;
-    const word = open.find((it) => request.includes(orders.get(it).cue));
+    // An agent that is asked for an answer also sees the request to its parent, whose cues are not meant for it.
+    const cues = request.endsWith('for you"') ? "for you" : request;
+    const word = open.find((it) => cues.includes(orders.get(it).cue));
     if (!word) return `Done. ${open.join(" ")}`;
     const { turn } = orders.get(word);
     orders.delete(word);
@@ -59,7 +61,7 @@ export async function startStage(change = (settings) => settings) {
     { prompts: { page: { arguments: [{ name: "page" }], run: serve } }, resources },
   );
   const world = await startToolServer({ send: {}, fetch: { annotations: OPEN_READ }, note: {} });
-  const reading = ["web_*", "wiki_*", "attachments_*", "jobs_get", "jobs_receipt"];
+  const reading = ["web_*", "wiki_*", "attachments_*", "jobs_get", "jobs_receipt", "jobs_checklist", "agents_ask"];
   const reader = { model: "main", allow: reading, askers: ["ada", "bob", "cy", "dan", "reader", "relay"] };
   const settings = change({
     models: { main: provider.model },

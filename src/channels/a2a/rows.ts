@@ -1,5 +1,5 @@
 import type { ExpressionBuilder, Kysely } from "kysely";
-import { awaitedFromPerson } from "../../kernel/jobs/states.ts";
+import { awaitedBy } from "../../kernel/jobs/states.ts";
 import { columns, query } from "../../kernel/store/query.ts";
 import type { JobRow, JobState } from "../../kernel/store/schema/jobs.ts";
 import type { EventRow } from "../../kernel/store/schema/rooms.ts";
@@ -24,7 +24,7 @@ const states: Record<JobState, TaskState> = {
 };
 
 export function stateOf(job: JobRow): TaskState {
-  return awaitedFromPerson(job) === "answer" && job.answer === null ? "input-required" : states[job.state];
+  return awaitedBy(job) === "answer" && job.answer === null ? "input-required" : states[job.state];
 }
 
 /** `stateOf`, in SQL. */

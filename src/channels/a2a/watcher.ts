@@ -1,7 +1,7 @@
 import { Alarm, SECOND } from "../../kernel/clock.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import type { JobStore } from "../../kernel/jobs/job-store.ts";
-import { awaitedFromPerson } from "../../kernel/jobs/states.ts";
+import { awaitedBy } from "../../kernel/jobs/states.ts";
 import type { JobRow } from "../../kernel/store/schema/jobs.ts";
 import { stateOf } from "./rows.ts";
 
@@ -14,7 +14,7 @@ const AFTER_SIGNAL_MS = 50;
 
 /** Returns a string that changes whenever the caller would see a change in the task. */
 export function progressKeyOf(job: JobRow): string {
-  return `${stateOf(job)} ${awaitedFromPerson(job) === "approval"} ${job.reply}`;
+  return `${stateOf(job)} ${awaitedBy(job) === "approval"} ${job.reply}`;
 }
 
 export interface TaskWatch {

@@ -9,7 +9,7 @@ const agentKeys = {
     .describe("Makes this a function in your own program. `createWardroom` sets it for each that it is given."),
 };
 
-export const functionKind: AgentKind = { name: "function", key: "function" };
+export const functionKind: AgentKind = { name: "function", key: "function", delegates: true };
 
 export const functionConfig: ConfigSection = { agentKind: functionKind, agentKeys };
 

@@ -1,12 +1,14 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate } from "node:timers/promises";
 import canonicalize from "canonicalize";
+import { ASK, finalResult } from "../../features/delegation/answers.ts";
 import { approvalsOfJob } from "../../kernel/approvals/rows.ts";
 import { WardroomError } from "../../kernel/errors.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { checkNesting } from "../../kernel/gate/input.ts";
 import type { JobRun, MessageContent, RunResult } from "../../kernel/jobs/executor.ts";
 import { LostJob } from "../../kernel/jobs/scope.ts";
+import type { StoredResult } from "../../kernel/jobs/steps.ts";
 import type { ApprovalRow } from "../../kernel/store/schema/approvals.ts";
 
 interface StepRequest {
@@ -34,6 +36,7 @@ export class Replay {
   readonly #causes = new Map<string, unknown>();
   /** Only one question is put at a time. The others come up again in the next run. */
   #question: MessageContent | undefined;
+  #awaitsChildren = false;
   #fault: { error: unknown } | undefined;
   #interrupt = (): void => {};
   #over = false;
@@ -53,10 +56,12 @@ export class Replay {
     while (this.#pending.size > 0) await Promise.all(this.#pending).then(() => setImmediate());
     this.#over = true;
     if (this.#fault) throw this.#fault.error;
-    if (this.#approvals.length === 0)
-      return this.#question ? { question: this.#question } : { reply: { text: await reply } };
-    await this.#refuseAskingAgain();
-    return { approvals: this.#approvals };
+    if (this.#approvals.length > 0) {
+      await this.#refuseAskingAgain();
+      return { approvals: this.#approvals };
+    }
+    if (this.#question) return { question: this.#question };
+    return this.#awaitsChildren ? { awaitsChildren: true } : { reply: { text: await reply } };
   }
 
   async step<Value>(request: StepRequest, take: TakeStep): Promise<Value> {
@@ -65,16 +70,33 @@ export class Replay {
     }
     const key = this.#keyOf(request);
     const { results } = this.run;
-    if (!results.has(key) && !this.#over && !this.#fault) {
-      const taking = this.#take(request, key, take).finally(() => this.#pending.delete(taking));
-      this.#pending.add(taking);
-      await taking;
-    }
-    const stored = results.get(key);
+    const mayAct = (): boolean => !this.#over && !this.#fault;
+    if (!results.has(key) && mayAct()) await this.#track(this.#take(request, key, take));
+    let stored = results.get(key);
+    if (stored && request.kind === "call" && request.name === ASK)
+      stored = mayAct() ? await this.#track(this.#answerTo(key)) : undefined;
     if (!stored) return new Promise(() => this.#interrupt());
     if (stored.error)
       throw new WardroomError(stored.error.code, stored.error.message, { cause: this.#causes.get(key) });
     return JSON.parse(JSON.stringify(stored.result));
+  }
+
+  /** Keeps the run open until this work, which never rejects, has ended. */
+  #track<Value>(work: Promise<Value>): Promise<Value> {
+    const tracked = work.finally(() => this.#pending.delete(tracked));
+    this.#pending.add(tracked);
+    return tracked;
+  }
+
+  async #answerTo(key: string): Promise<StoredResult | undefined> {
+    try {
+      const answer = await finalResult(this.core, this.run, ASK, key);
+      this.#awaitsChildren ||= !answer;
+      return answer;
+    } catch (error) {
+      this.#fault ??= { error };
+      return undefined;
+    }
   }
 
   #keyOf(request: StepRequest): string {

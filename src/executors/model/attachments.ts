@@ -41,10 +41,14 @@ export async function requestFiles(core: Core, run: JobRun): Promise<ShownFile[]
 }
 
 /** Adds their files to the newest of these messages, which come oldest first. The model can open the rest. */
-export async function addEarlierFiles(core: Core, { signal }: JobRun, messages: WithFiles[]): Promise<void> {
+export async function addEarlierFiles(core: Core, { signal, message }: JobRun, messages: WithFiles[]): Promise<void> {
+  // A request from another agent can pass on the file of an earlier message.
+  const shown = new Set(detailIn(message).attachments?.map(({ id }) => id));
   let [count, bytes] = [0, 0];
   for (const { row, files } of messages.toReversed()) {
     for (const { id } of detailIn(row).attachments ?? []) {
+      if (shown.has(id)) continue;
+      shown.add(id);
       if (++count > earlierFiles) return;
       const file = await readAttachment(core, id, signal);
       if (!file) continue;

@@ -1,9 +1,9 @@
+import { finalResult } from "../../features/delegation/answers.ts";
 import type { ToolCall } from "../../features/models/chat.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { redact } from "../../kernel/gate/credentials.ts";
 import type { Provenance } from "../../kernel/gate/provenance.ts";
 import type { JobRun } from "../../kernel/jobs/executor.ts";
-import { LostJob } from "../../kernel/jobs/scope.ts";
 import type { ApprovalRow } from "../../kernel/store/schema/approvals.ts";
 import { modelAgentLimits } from "../limits.ts";
 import { WRITE_FILE, writtenOutput } from "./attachments-write.ts";
@@ -33,14 +33,16 @@ export interface TurnOfCalls {
  * place. Once a call waits for a person, later writes only ask for their approvals, so that one card holds them all.
  */
 export async function runCalls(
-  { gate, config }: Core,
+  core: Core,
   run: JobRun,
   toolbox: Toolbox,
   { turn, calls, provenance, earlier, isSuperseded }: TurnOfCalls,
-): Promise<{ outputs: Output[]; approvals: ApprovalRow[] }> {
+): Promise<{ outputs: Output[]; approvals: ApprovalRow[]; awaitsChildren: boolean }> {
+  const { gate, config } = core;
   const outputs: Output[] = [];
   const approvals: ApprovalRow[] = [];
   let lastWrite: string | undefined;
+  let awaitsChildren = false;
 
   async function runCall(resolved: ResolvedCall, index: number): Promise<void> {
     const [id, step] = [`${turn + 1}.${index + 1}`, `turn:${turn}:${index}`];
@@ -67,8 +69,9 @@ export async function runCalls(
         if (!run.results.has(step) || run.signal.aborted) throw error;
       }
     }
-    const stored = run.results.get(step);
-    if (!stored) throw new LostJob();
+    const stored = await finalResult(core, run, resolved.name, step);
+    awaitsChildren ||= !stored;
+    if (!stored) return;
     const output =
       resolved.name === WRITE_FILE && !stored.error
         ? writtenOutput(stored.result, id)
@@ -98,5 +101,5 @@ export async function runCalls(
     else reads.push(runCall(resolved, index));
   }
   await finishReads();
-  return { outputs, approvals };
+  return { outputs, approvals, awaitsChildren };
 }

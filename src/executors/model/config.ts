@@ -31,6 +31,7 @@ export const modelKind: AgentKind = {
   name: "model",
   key: "model",
   insideGate: true,
+  delegates: true,
   ceilingOf: ({ model }, { models }) => (model ? modelNamed(models, model)?.ceiling : undefined),
 };
 

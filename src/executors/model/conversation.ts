@@ -4,7 +4,7 @@ import type { Core } from "../../kernel/gate/core.ts";
 import { comesFromAny, mergeProvenance, NO_PROVENANCE, type Provenance } from "../../kernel/gate/provenance.ts";
 import type { CatalogView } from "../../kernel/gate/views.ts";
 import type { JobRun } from "../../kernel/jobs/executor.ts";
-import { awaitedFromPerson, isFinal } from "../../kernel/jobs/states.ts";
+import { awaitedBy, isFinal } from "../../kernel/jobs/states.ts";
 import { writesOf } from "../../kernel/jobs/steps.ts";
 import { ATTACHMENT_VOICE } from "../../kernel/rooms/attachments.ts";
 import { audienceForReading } from "../../kernel/rooms/audience.ts";
@@ -101,7 +101,9 @@ async function conversationFrom(
   const after = Math.max(summary?.upTo ?? 0, room.forgot);
 
   const since = readableSince(run.room, context.startedAt);
-  const kept = history.rows.filter((row) => row.id > after && row.at > since && !detailIn(row).deleted);
+  // An agent's own requests to others are calls, and a later job is not shown the calls of earlier ones.
+  const isCall = (row: EventRow): boolean => row.sender === job.agent && detailIn(row).kind === "request";
+  const kept = history.rows.filter((row) => row.id > after && row.at > since && !detailIn(row).deleted && !isCall(row));
 
   const summarized = summary ? provenanceIn(summary) : NO_PROVENANCE;
   // Most messages have no readers of their own, and then there is no need to look at who is in the room.
@@ -201,7 +203,7 @@ async function linkToRequests(reader: Reader, entries: Entry[], agent: string): 
  */
 async function outcomeOf(reader: Reader, job: EarlierJob): Promise<string | undefined> {
   if (job.state === "done") return undefined;
-  const waits = awaitedFromPerson(job) === "approval" ? "is waiting for an approval" : "is still under way";
+  const waits = awaitedBy(job) === "approval" ? "is waiting for an approval" : "is still under way";
   const state = !isFinal(job.state) ? waits : job.state === "cancelled" ? "was stopped" : "did not finish";
   const writes = job.steps > 0 ? await writesOf(reader, job.id) : [];
   return `Your work on message ${job.event} ${state}.${writes.length > 0 ? ` It already ran ${writes.join(", ")}.` : ""}`;

@@ -130,7 +130,11 @@ interface HistoryRange {
 
 /** Reads the messages of a job's conversation, whoever may see them. */
 export async function readHistory(reader: Reader, run: JobRun, range: HistoryRange): Promise<History> {
-  const { job, message } = run;
+  const { job, message, room } = run;
+  if (room.guestMessages) {
+    const ids = room.guestMessages.filter((id) => id > range.after && id < message.id);
+    return { rows: await messagesByIds(reader, ids), exchange: new Set(ids), newestLeftOut: 0 };
+  }
   const place = placeOf(run);
   const page = (before: number, limit: number): Promise<EventRow[]> =>
     reader.all(newestIn[place], { room: job.room, thread: job.thread, after: range.after, before, limit });

@@ -6,13 +6,13 @@ import type { JobScope } from "../../kernel/gate/caller.ts";
 import { type Call, defineCapability } from "../../kernel/gate/capability.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { comesFromAny, mergeProvenance, type Provenance } from "../../kernel/gate/provenance.ts";
+import { type JobRoom, requireJobRoom } from "../../kernel/jobs/delegation.ts";
 import { type ReadAttachment, readAttachment } from "../../kernel/rooms/attachment-reading.ts";
 import { attachmentText } from "../../kernel/rooms/attachment-text.ts";
 import { ATTACHMENT_VOICE, attachmentById } from "../../kernel/rooms/attachments.ts";
 import { audienceForReading } from "../../kernel/rooms/audience.ts";
 import { detailIn, eventById, eventForAudience, provenanceIn } from "../../kernel/rooms/events.ts";
 import { provenanceOfMessages, readableSince } from "../../kernel/rooms/reading.ts";
-import { requireRoom } from "../../kernel/rooms/rooms.ts";
 import { query } from "../../kernel/store/query.ts";
 import type { EventRow } from "../../kernel/store/schema/rooms.ts";
 import { PDF } from "../files.ts";
@@ -30,22 +30,20 @@ type Block = z.infer<typeof Block>;
 
 const { attachmentCharacters, scanPages } = modelAgentLimits;
 
-const messageWithAttachment = query((db, $: { room: string; after: number; pattern: string }) =>
+const messagesWithAttachment = query((db, $: { room: string; after: number; pattern: string }) =>
   db
     .selectFrom("events")
     .selectAll()
     .where("room", "=", $.room)
     .where("id", ">", $.after)
     .where("detail", "like", $.pattern)
-    .orderBy("id", "desc")
-    .limit(1),
+    .orderBy("id", "desc"),
 );
 
 interface OpenRequest {
   job: JobScope;
   audience: Audience;
-  /** The last event that the agent was told to forget. */
-  forgot: number;
+  room: JobRoom;
   /** Older messages are about to expire. */
   since: number;
   offset: number;
@@ -68,9 +66,9 @@ export function roomsOpenCapability(core: Core) {
   }
 
   /** Returns the message if it is one of the job's room that the job may read. */
-  function readable(row: EventRow | undefined, { job, audience, forgot, since }: OpenRequest): EventRow | undefined {
-    if (row?.room !== job.room || row.type !== "message" || row.id <= forgot || row.at <= since) return undefined;
-    if (detailIn(row).deleted) return undefined;
+  function readable(row: EventRow | undefined, { job, audience, room, since }: OpenRequest): EventRow | undefined {
+    if (row?.room !== job.room || row.type !== "message" || row.id <= room.forgot || row.at <= since) return undefined;
+    if (detailIn(row).deleted || room.guestMessages?.includes(row.id) === false) return undefined;
     return eventForAudience(row, audience, job.without) === row ? row : undefined;
   }
 
@@ -84,11 +82,12 @@ export function roomsOpenCapability(core: Core) {
   }
 
   async function openAttachment(id: string, reading: OpenRequest): Promise<Block[]> {
-    const { job, audience, forgot, signal } = reading;
+    const { job, audience, room, signal } = reading;
     const pattern = `%"id":"${id}"%`;
-    const row =
-      /^att_\w+$/.test(id) &&
-      readable(await store.get(messageWithAttachment, { room: job.room, after: forgot, pattern }), reading);
+    const rows = /^att_\w+$/.test(id)
+      ? await store.all(messagesWithAttachment, { room: job.room, after: room.forgot, pattern })
+      : [];
+    const row = rows.find((it) => readable(it, reading));
     const isAttached = row && detailIn(row).attachments?.some((it) => it.id === id);
     const file = isAttached && (await readAttachment(core, id, signal));
     if (!file) return missing(id);
@@ -146,13 +145,13 @@ export function roomsOpenCapability(core: Core) {
     result: z.object({ content: z.array(Block) }),
     async run({ ids, offset, pages }, { caller, read, signal = new AbortController().signal }) {
       const job = caller.job as JobScope;
-      const room = await requireRoom(store, caller, job.room, config.current);
+      const room = await requireJobRoom(store, job.id);
       const audience = await audienceForReading(store, caller, job.room, config.current);
       const characters = Math.floor(attachmentCharacters / ids.length);
       const reading = {
         job,
         audience,
-        forgot: room.forgot,
+        room,
         since: readableSince(room, clock.now()),
         offset,
         characters,

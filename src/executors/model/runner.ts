@@ -47,7 +47,7 @@ export function modelRunner(core: Core, models: Pick<Models, "chat" | "contextOf
       const round: Round = { said: { role: "assistant", content }, outputs: [], notes: [], steers: [] };
       notes = [];
       if (calls && !isCutOff) {
-        const { outputs, approvals } = await runCalls(core, run, toolbox, {
+        const { outputs, approvals, awaitsChildren } = await runCalls(core, run, toolbox, {
           turn: index,
           calls,
           provenance: setup?.provenance ?? caller.job.provenance,
@@ -60,6 +60,7 @@ export function modelRunner(core: Core, models: Pick<Models, "chat" | "contextOf
           if (content && !replayed) await run.progress(content);
           return { approvals, steersSeen: turns.steersSeen };
         }
+        if (awaitsChildren) return { awaitsChildren, steersSeen: turns.steersSeen };
         Object.assign(round, { said: turn.message, outputs });
         if (!hasSuccessor) await prepared.refreshTools();
       } else if (calls) notes = [CALL_CUT_OFF];

@@ -8,7 +8,7 @@ import type { Core } from "../gate/core.ts";
 import type { Principal } from "../identity/principals.ts";
 import { jobById } from "../jobs/rows.ts";
 import type { JobServices } from "../jobs/services.ts";
-import { awaitedFromPerson } from "../jobs/states.ts";
+import { awaitedBy } from "../jobs/states.ts";
 import { newId } from "../store/ids.ts";
 import { type ApprovalRow, DecisionScope, ERASED_INPUT, type PermissionRow } from "../store/schema/approvals.ts";
 import { storable } from "../store/text.ts";
@@ -127,7 +127,7 @@ export function decideCapability({ core, jobStore }: JobServices) {
       }
       const job = approval.job && (await jobById(tx, approval.job));
       if (job) await updateCard(tx, job);
-      if (job && awaitedFromPerson(job) === "approval") await jobStore.wake(tx, job);
+      if (job && awaitedBy(job) === "approval") await jobStore.wake(tx, job);
       return { id, state, ...(permission && { permission: permission.id }) };
     },
   });

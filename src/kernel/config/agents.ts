@@ -10,6 +10,8 @@ export interface AgentKind {
   key?: string;
   /** All that such an agent reads and does passes the gate, because it has no code or memory of its own. */
   insideGate?: boolean;
+  /** Its executor can make a job wait for the answer to `agents_ask`. */
+  delegates?: boolean;
   /** Nobody may ask such an agent unless its `askers` lists them. */
   needsAskers?: boolean;
 }

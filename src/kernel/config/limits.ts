@@ -20,6 +20,7 @@ export const Limits = z
       "MiB of large requests and downloads that one server holds in memory at once. More wait their turn.",
     ),
     agentMentionsPerHour: limit(12, "Mentions by one agent of another in an hour."),
+    asksPerRequest: limit(100, "Jobs that agents may start with `agents_ask`, at any depth, for one person's request."),
     hops: z.int().nonnegative().default(3).describe("How deep child jobs may nest."),
     concurrency: limit(64, "Jobs that one server runs at once."),
     roomQueue: limit(64, "Jobs that may be queued in one room."),

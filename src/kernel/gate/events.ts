@@ -28,6 +28,7 @@ export const capacityLimits = [
   "jobsPerMinutePerSender",
   "jobsPerMinutePerRoom",
   "agentMentionsPerHour",
+  "asksPerRequest",
   "hops",
 ] as const;
 export type CapacityLimit = (typeof capacityLimits)[number];

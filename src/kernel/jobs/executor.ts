@@ -4,11 +4,11 @@ import { agentNamed } from "../config/schema.ts";
 import type { Caller, JobScope, StepInfo, TokenWrite, Usage } from "../gate/caller.ts";
 import type { Provenance } from "../gate/provenance.ts";
 import type { Attachment } from "../rooms/attachments.ts";
-import type { Membership } from "../rooms/rooms.ts";
 import type { ApprovalRow } from "../store/schema/approvals.ts";
 import type { JobRow, StepRow } from "../store/schema/jobs.ts";
 import type { AttachmentRow, EventRow } from "../store/schema/rooms.ts";
 import type { Tx } from "../store/transaction.ts";
+import type { JobRoom } from "./delegation.ts";
 import type { StoredResult } from "./steps.ts";
 
 /** Runs the jobs of one kind of agent. Either a worker pushes each job to it, or the agent pulls its own jobs. */
@@ -74,6 +74,8 @@ export type RunResult =
   | { question: MessageContent }
   /** A `leased` wait needs this server, and ends unless `run.keepWaiting` is called within each lease. */
   | { approvals: ApprovalRow[]; leased?: boolean; steersSeen?: number }
+  /** Run again once every job that this one has asked with `agents_ask` is over. */
+  | { awaitsChildren: true; steersSeen?: number }
   /** Run again after this long, and keep the lane. `awaited` completes the status "Waiting for ...". */
   | { sleepMs: number; awaited?: string | undefined }
   /** The run could not begin. Run again after this long, and count the job as queued meanwhile. */
@@ -112,7 +114,7 @@ export interface JobRun {
   /** The job as it was when it was claimed. */
   readonly job: JobRow;
   readonly agent: AgentConfig;
-  readonly room: Membership;
+  readonly room: JobRoom;
   /** The message that asked. */
   readonly message: EventRow;
   /** The asker's answer to the job's last question. */

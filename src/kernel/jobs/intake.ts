@@ -21,9 +21,10 @@ import { newId } from "../store/ids.ts";
 import type { JobRow } from "../store/schema/jobs.ts";
 import type { RoomRow } from "../store/schema/rooms.ts";
 import type { Tx } from "../store/transaction.ts";
+import { mayBeGuest } from "./delegation.ts";
 import type { Executors } from "./executor.ts";
 import { jobLimits } from "./limits.ts";
-import { countBetween, countQueued, isLaneBusy, type Queued, totalCount } from "./rows.ts";
+import { countBetween, countDelegatesInTree, countQueued, isLaneBusy, type Queued, totalCount } from "./rows.ts";
 import { INITIAL_PHASE, moveTo } from "./states.ts";
 
 /** The most commits that run at the same time in a cluster: two on each of sixteen servers. */
@@ -35,8 +36,10 @@ export interface JobRequest {
   sender: Principal;
   provenance: Provenance;
   /** The job in which the sender speaks. */
-  parent?: Pick<JobScope, "id" | "root" | "depth" | "asker" | "without" | "provenance"> | undefined;
+  parent?: Pick<JobScope, "id" | "root" | "depth" | "asker" | "without" | "provenance" | "ceiling"> | undefined;
   without?: string[];
+  /** The message is the request or the answer of a job that its parent waits for. See delegation.ts. */
+  delegated?: boolean | undefined;
 }
 
 /**
@@ -132,26 +135,35 @@ export class Intake {
     queueState: QueueState,
   ): Promise<IntakeResult> {
     const config = this.core.config.current;
-    if (!queueState.members.has(target)) return { target, reason: notInRoom(request.room, target) };
+    const { room, parent, delegated } = request;
+    if (!queueState.members.has(target) && !(delegated && (await mayBeGuest(tx, config, room, agent))))
+      return { target, reason: notInRoom(room, target) };
     const overLimit = await this.#overLimit(tx, request, target);
     if (overLimit) return overLimit;
 
-    const job = newJob(tx.now, request, target, jobCeiling(config, agent, request.room.ceiling));
+    const allowed = delegated && parent ? lowestCeiling(room.ceiling, parent.ceiling) : room.ceiling;
+    const job = newJob(tx.now, request, target, jobCeiling(config, agent, allowed));
     const reason = reasonToDeny(config, request, job);
     const denial = reason ? { reason } : queueFull(tx, config, this.executors, queueState.queued, job);
     if (denial) return { target, job, ...denial };
     // Only a job that starts counts against the rates, so a refused mention costs neither its sender nor the room.
-    this.#perSender.spendIn(tx, job.asker, config.limits.jobsPerMinutePerSender, 1);
-    this.#perRoom.spendIn(tx, job.room, config.limits.jobsPerMinutePerRoom, 1);
+    if (!delegated) {
+      this.#perSender.spendIn(tx, job.asker, config.limits.jobsPerMinutePerSender, 1);
+      this.#perRoom.spendIn(tx, job.room, config.limits.jobsPerMinutePerRoom, 1);
+    }
     const placed = queueState.busyLanes.has(job.lane) ? job : moveTo(job, { name: "ready", at: tx.now }, tx.now);
     queueState.busyLanes.add(job.lane);
     queueState.queued.push({ agent: target, room: job.room, count: 1 });
     return { target, job: placed };
   }
 
-  async #overLimit(tx: Tx, { room, sender, parent }: JobRequest, target: string): Promise<IntakeResult | undefined> {
+  async #overLimit(
+    tx: Tx,
+    { room, sender, parent, delegated }: JobRequest,
+    target: string,
+  ): Promise<IntakeResult | undefined> {
     const { now } = tx;
-    const { hops, agentMentionsPerHour, jobsPerMinutePerSender, jobsPerMinutePerRoom } =
+    const { hops, asksPerRequest, agentMentionsPerHour, jobsPerMinutePerSender, jobsPerMinutePerRoom } =
       this.core.config.current.limits;
     const asker = (parent?.asker ?? sender).id;
     const refusal = (limit: CapacityLimit, rule: string, advice = ""): IntakeResult => ({
@@ -160,6 +172,11 @@ export class Intake {
       reason: `${target} was not asked: ${rule} (limits.${limit}).${advice}`,
     });
     if (parent && parent.depth >= hops) return refusal("hops", `agents may hand work on only ${hops} times`);
+    // Delegated work ends with the request that it serves, so it is limited by that request and not by the clock.
+    if (delegated && parent) {
+      if ((await countDelegatesInTree(tx, parent.root)) < asksPerRequest) return undefined;
+      return refusal("asksPerRequest", `agents may ask each other ${asksPerRequest} times for one request`);
+    }
     // An agent's mentions are counted over all rooms.
     if (sender.kind === "agent") tx.requireEveryLock();
     // This is counted in the store, so that neither a restart nor another server resets it for a loop of agents.
@@ -251,7 +268,7 @@ function notInRoom(room: RoomRow, target: string): string {
 
 /** Returns a new job. Its `event` is set later, once the asking message is stored. */
 function newJob(now: number, request: JobRequest, agent: string, ceiling: Classification): JobRow {
-  const { room, thread, sender, parent, provenance } = request;
+  const { room, thread, sender, parent, provenance, delegated = false } = request;
   const id = newId("job", now);
   const { id: asker, origin = null } = parent?.asker ?? sender;
   const given = mergeProvenance(provenance, provenanceOfEditors(parent?.provenance.editors));
@@ -259,8 +276,10 @@ function newJob(now: number, request: JobRequest, agent: string, ceiling: Classi
     ...{ seq: 0, id, room: room.name, thread, event: 0, agent, asker, ceiling, serial: room.serial, createdAt: now },
     ...{ parent: parent?.id ?? null, root: parent?.root ?? id, depth: parent ? parent.depth + 1 : 0 },
     origin,
-    fromAgent: sender.kind === "agent" ? sender.id : null,
-    lane: laneOf(request, agent),
+    delegated: Number(delegated),
+    fromAgent: sender.kind === "agent" && !delegated ? sender.id : null,
+    // A delegated job has a lane of its own, so that it runs beside others and never queues behind its parent.
+    lane: delegated ? id : laneOf(request, agent),
     without: JSON.stringify(request.without ?? parent?.without ?? []),
     provenance: JSON.stringify(mergeProvenance({ voices: [asker], level: "public" }, given)),
     ...{ ...INITIAL_PHASE, generation: 0, memo: null },

@@ -8,12 +8,12 @@ import type { Principal } from "../identity/principals.ts";
 import { issueToken } from "../identity/tokens.ts";
 import { ATTACHMENT_VOICE, attachmentById } from "../rooms/attachments.ts";
 import { detailIn, eventByKey, postNotice, provenanceIn, SERVER } from "../rooms/events.ts";
-import type { Membership } from "../rooms/rooms.ts";
 import type { ApprovalRow } from "../store/schema/approvals.ts";
 import type { JobRow, StepRow } from "../store/schema/jobs.ts";
 import type { AttachmentRow, EventRow } from "../store/schema/rooms.ts";
 import { storable } from "../store/text.ts";
 import type { Tx } from "../store/transaction.ts";
+import type { JobRoom } from "./delegation.ts";
 import type { JobRun } from "./executor.ts";
 import { jobLimits } from "./limits.ts";
 import { provenanceOfSender } from "./post-message.ts";
@@ -33,7 +33,7 @@ export interface CheckedJob {
   agent: AgentConfig;
   principal: Principal;
   asker: Principal;
-  room: Membership;
+  room: JobRoom;
   message: EventRow;
   answer: EventRow | undefined;
   ceiling: JobRow["ceiling"];
@@ -43,7 +43,7 @@ export interface CheckedJob {
 export class ActiveRun implements JobRun {
   readonly job: JobRow;
   readonly agent: AgentConfig;
-  readonly room: Membership;
+  readonly room: JobRoom;
   readonly message: EventRow;
   readonly answer: EventRow | undefined;
   readonly caller: Caller & { job: Scope };
@@ -153,7 +153,7 @@ export class ActiveRun implements JobRun {
       if (!job || isFinal(job.state)) return false;
       if (job.generation !== this.job.generation) return true;
       await jobStore.host(tx, job);
-      jobStore.extendWait(tx, job, jobStore.endOfWait(tx, awaited, true));
+      jobStore.setEndOfWait(tx, job, jobStore.endOfWait(tx, awaited, true));
       return true;
     });
   }

@@ -2,7 +2,8 @@ import { EventEmitter } from "node:events";
 import { recordVerdict } from "../approvals/audit.ts";
 import { describeExpiries, updateCard } from "../approvals/card.ts";
 import { approvalState, approvalsOfJob, saveApproval } from "../approvals/rows.ts";
-import { HOUR, SECOND } from "../clock.ts";
+import { listed } from "../approvals/wording.ts";
+import { DAY, HOUR, SECOND } from "../clock.ts";
 import type { Core } from "../gate/core.ts";
 import { describePause } from "../gate/pauses.ts";
 import { eventByKey, postNotice, provenanceIn, SERVER } from "../rooms/events.ts";
@@ -15,17 +16,18 @@ import { forgetContexts } from "./contexts.ts";
 import type { Executors, PullExecutor } from "./executor.ts";
 import { hostJob } from "./leases.ts";
 import { jobLimits } from "./limits.ts";
-import { descendantsOf, giveLane, insertJob, isLaneBusy, jobNumbers, updateJob, updateJobCounts } from "./rows.ts";
 import {
-  awaitedFromPerson,
-  type FinalState,
-  holdsLane,
-  isFinal,
-  moveTo,
-  type PersonalWait,
-  type Phase,
-  phaseOf,
-} from "./states.ts";
+  descendantsOf,
+  giveLane,
+  insertJob,
+  isLaneBusy,
+  jobById,
+  jobNumbers,
+  openDelegatesOf,
+  updateJob,
+  updateJobCounts,
+} from "./rows.ts";
+import { awaitedBy, type FinalState, holdsLane, isFinal, type JobWait, moveTo, type Phase, phaseOf } from "./states.ts";
 import { showJob, statusOf } from "./status.ts";
 import { eraseResults, findWriteInDoubt, hasSteps, NEVER_KEEP_STEPS } from "./steps.ts";
 
@@ -97,11 +99,19 @@ export class JobStore extends EventEmitter<JobEvents> {
     return this.#start(tx, job, { leaseEnd: this.leaseEnd(tx), holdsLane: true }, job.generation + 1);
   }
 
-  /** Makes a job wait for a person. It frees its worker, and its lane too unless the room is serial. */
-  waitForPerson(tx: Tx, job: JobRow, wait: { for: PersonalWait; who: string; until: number }): void {
+  /** Makes a job wait. It frees its worker, and its lane too unless the room is serial. */
+  wait(tx: Tx, job: JobRow, wait: { for: JobWait; who: string; until: number }): void {
     const keepsLane = holdsLane(job) && (job.serial === 1 || wait.until <= tx.now);
     this.#move(tx, job, { name: "waiting", ...wait, holdsLane: keepsLane });
     this.#wakeWorkers(tx);
+  }
+
+  /** Makes a job wait until the jobs that it has asked are over. The last of them to finish ends the wait. */
+  async awaitChildren(tx: Tx, job: JobRow): Promise<void> {
+    const open = await openDelegatesOf(tx, job);
+    if (open.length === 0) return this.requeue(tx, job, tx.now);
+    const who = listed([...new Set(open.map(({ agent }) => agent))]);
+    this.wait(tx, job, { for: "children", who, until: tx.now + DAY });
   }
 
   /** Frees a running job's worker until a given time. The job keeps its lane, and the time counts as running time. */
@@ -116,13 +126,13 @@ export class JobStore extends EventEmitter<JobEvents> {
     this.#wakeWorkers(tx);
   }
 
-  /** Ends a wait for a person. The job runs again when its lane is free, before any that were asked after it. */
+  /** Ends a wait. The job runs again when its lane is free, before any that were asked after it. */
   async wake(tx: Tx, job: JobRow): Promise<void> {
-    if (awaitedFromPerson(job)) await this.#rejoinLane(tx, job);
+    if (awaitedBy(job)) await this.#rejoinLane(tx, job);
   }
 
-  /** Moves the end of a wait for a person, unless the wait is over. */
-  extendWait(tx: Tx, job: JobRow, until: number): void {
+  /** Moves the end of a wait, unless the wait is over. */
+  setEndOfWait(tx: Tx, job: JobRow, until: number): void {
     const phase = phaseOf(job);
     if (phase.name === "waiting" && phase.until > tx.now) updateJob(tx, moveTo(job, { ...phase, until }, tx.now));
   }
@@ -204,7 +214,10 @@ export class JobStore extends EventEmitter<JobEvents> {
     if (provenanceIn(job).readers) forgetContexts(tx, job.room, job.agent);
     await this.withdrawApprovals(tx, job);
     if (needsCleanUp) this.#wakeWorkers(tx);
+    if (job.delegated) await this.#wakeParent(tx, job);
     if (state === "done") return;
+    if (job.steps > 0)
+      await this.cancelEach(tx, await openDelegatesOf(tx, job), `${job.agent} no longer waits for its answer.`);
     if (state === "cancelled" && job.state === "running") await this.worker().keepAnswerSoFar(tx, job);
     await this.notify(tx, finished, "outcome", statusOf(finished), { kind: "outcome" });
     const entry = { actor: job.agent, via: "job", asker: job.asker, job: job.id, capability: "job", input: "" };
@@ -215,7 +228,12 @@ export class JobStore extends EventEmitter<JobEvents> {
   async finishEach(tx: Tx, jobs: JobRow[], state: FinalState, reason: string): Promise<void> {
     // Those that hold a lane go last, because freeing a lane changes the next job in it, whose row here would be stale.
     const holdersLast = jobs.toSorted((a, b) => Number(holdsLane(a)) - Number(holdsLane(b)));
-    for (const job of holdersLast) await this.finish(tx, job, state, reason);
+    for (const job of holdersLast) if (!job.delegated) await this.finish(tx, job, state, reason);
+    // A delegated job ends with its parent, so it may be over by now.
+    for (const { id } of jobs.filter(({ delegated }) => delegated)) {
+      const job = await jobById(tx, id);
+      if (job && !isFinal(job.state)) await this.finish(tx, job, state, reason);
+    }
   }
 
   /** Cancels the job, if it is open, and all its open descendants. Returns whether there was any. */
@@ -238,6 +256,12 @@ export class JobStore extends EventEmitter<JobEvents> {
   /** Posts a notice about the job where it was asked, once for each `key`. */
   notify(tx: Tx, job: JobRow, key: string, text: string, detail: EventDetail): Promise<number> {
     return postNotice(tx, { room: job.room, thread: job.thread, job: job.id, key: `${job.id}:${key}`, text, detail });
+  }
+
+  /** Takes back what a job has asked of people and of other agents, because its asker has steered it. */
+  async withdrawRequests(tx: Tx, job: JobRow): Promise<void> {
+    await this.withdrawApprovals(tx, job);
+    await this.cancelEach(tx, await openDelegatesOf(tx, job), `${job.asker} changed the request.`);
   }
 
   async withdrawApprovals(tx: Tx, job: JobRow): Promise<void> {
@@ -272,6 +296,13 @@ export class JobStore extends EventEmitter<JobEvents> {
     return Math.min(...awaited.map(({ expiresAt }) => expiresAt), ...(leased ? [this.leaseEnd(tx)] : []));
   }
 
+  async #wakeParent(tx: Tx, child: JobRow): Promise<void> {
+    const parent = await jobById(tx, child.parent as string);
+    if (!parent || awaitedBy(parent) !== "children" || (await openDelegatesOf(tx, parent)).length > 0) return;
+    this.setEndOfWait(tx, parent, tx.now);
+    this.#wakeWorkers(tx);
+  }
+
   /** Says which work the job went without because no person decided on it, if any. */
   async #leftUndone(tx: Tx, job: JobRow): Promise<string | undefined> {
     const limit = await eventByKey(tx, job.room, SERVER, `${job.id}:${CONTROL_LIMIT}`);
@@ -301,7 +332,7 @@ export class JobStore extends EventEmitter<JobEvents> {
   }
 
   async #rejoinLane(tx: Tx, job: JobRow): Promise<void> {
-    const after = awaitedFromPerson(job);
+    const after = awaitedBy(job);
     const isFree = holdsLane(job) || !(await isLaneBusy(tx, job.lane));
     this.#move(tx, job, isFree ? { name: "ready", at: tx.now, after } : { name: "behind", after });
     if (isFree) this.#wakeWorkers(tx);

@@ -26,7 +26,7 @@ import { MessagePoster, type RecheckSources, sayCapability } from "./post-messag
 import { jobById, openJobsFor, openJobsIn } from "./rows.ts";
 import { checkJob } from "./run.ts";
 import { Scope, tokenFence } from "./scope.ts";
-import { awaitedFromPerson } from "./states.ts";
+import { awaitedBy } from "./states.ts";
 import { Worker } from "./worker.ts";
 
 export interface Jobs {
@@ -43,6 +43,7 @@ export interface Jobs {
   /** Checks a job that an agent is about to pull. Returns nothing while the job must wait, or throws JobDenied. */
   checkPulled(job: JobRow): Promise<CheckedJob | undefined>;
   removeText: RemoveText;
+  recheckSources: RecheckSources;
   cancelInRoom(tx: Tx, room: string, member: string, by: string): Promise<void>;
   cancelAllInRoom(tx: Tx, room: string, reason: string): Promise<void>;
   cancelAskedBy(tx: Tx, asker: string): Promise<void>;
@@ -78,6 +79,7 @@ export function createJobs(
     ],
     pause: (...args) => pause(services, ...args),
     removeText,
+    recheckSources,
     jobStore,
     poster,
     worker,
@@ -107,7 +109,7 @@ export function createJobs(
     cancelAllInRoom: async (tx, room, reason) => jobStore.cancelEach(tx, await openJobsIn(tx, room), reason),
     async resumeJobsOf(tx, person) {
       for (const job of await openJobsFor(tx, person))
-        if (awaitedFromPerson(job) === "connection") await jobStore.wake(tx, job);
+        if (awaitedBy(job) === "connection") await jobStore.wake(tx, job);
     },
     cancelAskedBy: async (tx, asker) =>
       jobStore.cancelEach(tx, await openJobsFor(tx, asker), `${asker}'s account was disabled.`),

@@ -69,7 +69,7 @@ export function createTextRemover(services: JobServices): RemoveText {
     if (wasAsked && "by" in removal)
       return jobStore.finish(tx, withoutKeptSteps, "cancelled", `${removal.by} deleted the message.`);
     if (wasAsked) return jobStore.finish(tx, withoutKeptSteps, "denied", "The message that asked for it has expired.");
-    const startsAgain = executors.isResumable(job.agent) && (await writesOf(tx, job.id)).length === 0;
+    const startsAgain = !job.delegated && executors.isResumable(job.agent) && (await writesOf(tx, job.id)).length === 0;
     const cause = `A message that it had read ${"by" in removal ? "was deleted" : "has expired"}`;
     await jobStore.finish(
       tx,

@@ -8,12 +8,12 @@ import { checkNoCredential, holdsCredential, withoutUnfinishedCredential } from 
 import { Paused } from "../gate/pauses.ts";
 import { storeAttachment } from "../rooms/attachments.ts";
 import { eventById, provenanceIn } from "../rooms/events.ts";
-import { findMembership } from "../rooms/rooms.ts";
 import { Outage } from "../store/driver.ts";
 import type { ApprovalRow } from "../store/schema/approvals.ts";
 import type { JobRow } from "../store/schema/jobs.ts";
 import { storable } from "../store/text.ts";
 import type { Tx } from "../store/transaction.ts";
+import { roomOfJob } from "./delegation.ts";
 import { isEmpty, type MessageContent, type RunResult } from "./executor.ts";
 import type { ActiveRun } from "./job-run.ts";
 import type { JobStore } from "./job-store.ts";
@@ -40,10 +40,11 @@ export async function storeResult(services: JobServices, tx: Tx, run: ActiveRun,
   const job = await run.caller.job.held(tx);
   if ("steersSeen" in result && steersOf(job).length > (result.steersSeen ?? 0)) {
     // The asker wrote again while this run was ending, so the next run takes that in first.
-    await jobStore.withdrawApprovals(tx, job);
+    await jobStore.withdrawRequests(tx, job);
     return jobStore.requeue(tx, job, tx.now);
   }
   if ("approvals" in result) return awaitApprovals(jobStore, tx, job, result.approvals, result.leased);
+  if ("awaitsChildren" in result) return jobStore.awaitChildren(tx, job);
   if ("requeueMs" in result) return jobStore.requeue(tx, job, tx.now + result.requeueMs);
   if ("sleepMs" in result) return jobStore.sleep(tx, job, tx.now + Math.ceil(result.sleepMs), result.awaited ?? null);
   // After the pause, the next run arrives at the same message from its stored steps.
@@ -52,7 +53,7 @@ export async function storeResult(services: JobServices, tx: Tx, run: ActiveRun,
     const asking = await run.caller.job.withControl(tx, job);
     const reply = await post(services, tx, run, asking, "question", result.question);
     const until = tx.now + core.config.current.limits.answerMinutes * MINUTE;
-    return jobStore.waitForPerson(tx, { ...asking, reply, answer: null }, { for: "answer", who: job.asker, until });
+    return jobStore.wait(tx, { ...asking, reply, answer: null }, { for: "answer", who: job.asker, until });
   }
   if (result.cutOffStep) {
     const reply = await postPartial(services, tx, run, job, result.reply.text);
@@ -93,7 +94,7 @@ export async function storeFailure(
     const key = `connection:${core.audit.digest(error.message)}`;
     const notice = await eventById(tx, await jobStore.notify(tx, job, key, error.message, { kind: "connection" }));
     const until = (notice?.at ?? tx.now) + core.config.current.limits.answerMinutes * MINUTE;
-    if (until > tx.now) return jobStore.waitForPerson(tx, job, { for: "connection", who: job.asker, until });
+    if (until > tx.now) return jobStore.wait(tx, job, { for: "connection", who: job.asker, until });
   }
   const denied = error.code === "BUDGET_EXCEEDED" || error instanceof JobDenied;
   await jobStore.finish(tx, job, error.inDoubt ? "ambiguous" : denied ? "denied" : "failed", error.message);
@@ -133,7 +134,7 @@ export async function awaitApprovals(
   for (const { id } of awaited) if ((await approvalById(tx, id))?.state !== "pending") until = tx.now;
   if (leased) await jobStore.host(tx, job);
   const who = [...new Set(awaited.map(approversOf))].join(" and ");
-  jobStore.waitForPerson(tx, job, { for: "approval", who, until });
+  jobStore.wait(tx, job, { for: "approval", who, until });
 }
 
 /** Posts a job's reply or question, with its files. Returns the message's id. */
@@ -155,7 +156,7 @@ async function post(
   }
   const key = kind === "reply" ? `${job.id}:reply` : `${job.id}:question:${job.controls}`;
   const message = { room, thread: job.thread, sender, parent, provenance, kind, text, attachments, key };
-  return (await poster.postMessage(tx, message)).id;
+  return (await poster.postMessage(tx, { ...message, delegated: job.delegated === 1 })).id;
 }
 
 /** Posts an unfinished answer, marked as partial. It mentions nobody. Returns the message's id, if it was posted. */
@@ -168,7 +169,7 @@ async function postPartial(
 ): Promise<number | null> {
   const config = core.config.current;
   const text = storable(withoutUnfinishedCredential(answer, config));
-  const room = await findMembership(tx, job.room, job.agent);
+  const room = await roomOfJob(tx, job);
   if (!room || text.trim() === "" || holdsCredential(answer, config) || Buffer.byteLength(text) > sizes.replyBytes)
     return null;
   const place = { room, thread: job.thread, sender: caller.principal, parent: caller.job, key: `${job.id}:reply` };

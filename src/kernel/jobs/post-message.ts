@@ -43,7 +43,7 @@ export interface NewMessage extends JobRequest {
   text: string;
   key?: string | undefined;
   attachments?: AttachmentInfo[] | undefined;
-  kind?: "reply" | "partial" | "question";
+  kind?: "reply" | "partial" | "question" | "request";
   /** The job that it steers. */
   steers?: string;
   trigger?: string;
@@ -95,7 +95,8 @@ export class MessagePoster {
     if (kind !== "partial") checkNotArchived(room);
     if (sender.kind === "agent") checkNoCredential(text, config);
     const provenance = provenanceOfSender(sender.id, await this.recheckSources(tx, message.provenance), config);
-    const startsNothing = kind === "question" || kind === "partial" || steers !== undefined;
+    // A delegated job's request asks only its target, and its reply goes back to the parent.
+    const startsNothing = kind === "question" || kind === "partial" || steers !== undefined || message.delegated;
     const mentioned =
       message.targets ?? (startsNothing ? [] : mentionsIn(text, (name) => agentNamed(config, name) !== undefined));
     // In a private room with an agent, every message asks that agent, mentioned or not.
@@ -105,12 +106,13 @@ export class MessagePoster {
       parent || steers || message.answers !== undefined ? message.answers : this.#findAnsweredJob(tx, message, named),
       this.intake.readQueueState(tx, message, named),
     ]);
-    const targets = named.filter((name) => name !== answered?.agent);
+    const targets = (answered ? mentioned : named).filter((name) => name !== answered?.agent);
     const results = await this.intake.admit(tx, { ...message, provenance }, targets, queueState);
     const { jobs, suppressed } = jobsAndSuppressed(results);
     const detail: EventDetail = {
       ...(kind && { kind }),
       ...(steers && { steers }),
+      ...(message.delegated && { delegated: true }),
       ...(message.trigger && { trigger: message.trigger }),
       ...(attachments?.length && { attachments }),
       ...(jobs.length > 0 && { jobs }),
@@ -136,7 +138,12 @@ export class MessagePoster {
   async postReply(tx: Tx, message: NewMessage, id: string): Promise<PostedMessage> {
     const job = (await jobById(tx, id)) as JobRow;
     const provenance = mergeProvenance(message.provenance, provenanceIn(job));
-    const posted = await this.postMessage(tx, { ...message, provenance, kind: "reply" });
+    const posted = await this.postMessage(tx, {
+      ...message,
+      provenance,
+      kind: "reply",
+      delegated: job.delegated === 1,
+    });
     endLastStep(tx, id, "rooms_say");
     await this.jobStore.finish(tx, { ...job, reply: posted.id }, "done", null);
     return posted;
@@ -160,7 +167,7 @@ export class MessagePoster {
     const waiting = await jobsAwaitingAnswer(tx, room.name, sender.id);
     const agents = named.filter((name) => agentNamed(this.core.config.current, name));
     return waiting
-      .filter((job) => job.answer === null && (agents.length === 0 || agents.includes(job.agent)))
+      .filter((job) => job.answer === null && (agents.length === 0 || agents.includes(job.agent) || room.agent))
       .filter((job) => thread === job.thread || (thread !== null && (thread === job.event || thread === job.reply)))
       .sort((a, b) => a.seq - b.seq)[0];
   }

@@ -9,7 +9,7 @@ import type { ApprovalRow } from "../store/schema/approvals.ts";
 import type { Tx } from "../store/transaction.ts";
 import type { JobStore } from "./job-store.ts";
 import { jobById } from "./rows.ts";
-import { awaitedFromPerson } from "./states.ts";
+import { awaitedBy } from "./states.ts";
 
 const PAGE = 100;
 
@@ -46,7 +46,7 @@ export function createReassignment({ store, config, clock, log }: Core, jobStore
     const text = `${job.agent} is now waiting for ${approversOf(approval)} to approve ${approval.capability}.`;
     await jobStore.notify(tx, job, `approvers:${id}:${tx.now}`, text, { kind: "progress" });
     // It goes back to waiting, with a status that names them.
-    if (awaitedFromPerson(job) === "approval") await jobStore.wake(tx, job);
+    if (awaitedBy(job) === "approval") await jobStore.wake(tx, job);
   }
 
   async function reassignAll(): Promise<void> {

@@ -10,13 +10,14 @@ export const JobView = z.object({
   status: z
     .string()
     .describe("One sentence for a person: what it is doing, what it waits for, or why it ended and what to do next."),
-  waitingFor: z.enum(["agent", "answer", "approval", "connection", "pause", "remote"]).optional(),
+  waitingFor: z.enum(["agent", "answer", "approval", "children", "connection", "pause", "remote"]).optional(),
   agent: z.string(),
   asker: z.string(),
   room: z.string(),
   thread: z.int().optional(),
   event: z.int().describe("The message that asked for it."),
   parent: z.string().optional(),
+  delegated: z.literal(true).optional().describe("Its parent asked it with `agents_ask`, and gets its answer."),
   createdAt: Timestamp,
   startedAt: Timestamp.optional(),
   retriedAs: z.string().optional().describe("The later attempt at the same request."),

@@ -38,6 +38,8 @@ export async function retry(
   old: JobRow,
   fresh: boolean,
 ): Promise<{ id: string; alreadyRan: string[] }> {
+  if (old.delegated)
+    throw new WardroomError("CONFLICT", "Another agent asked for this job. Retry that agent's job instead.");
   const config = core.config.current;
   const request = await requestOf(tx, old, config);
   checkNotArchived(request.room);
@@ -76,7 +78,7 @@ async function requestOf(tx: Tx, job: JobRow, config: Config): Promise<JobReques
     throw new WardroomError("CONFLICT", "The person who asked has left, or the message is gone.");
   // The job's own provenance holds the editors of the jobs above it.
   const inherited = { root: job.root, asker: withJobOrigin(asker, job), without: [], provenance: provenanceIn(job) };
-  const parent = job.parent ? { id: job.parent, depth: job.depth - 1, ...inherited } : undefined;
+  const parent = job.parent ? { id: job.parent, depth: job.depth - 1, ceiling: job.ceiling, ...inherited } : undefined;
   return {
     room,
     thread: job.thread,

@@ -30,6 +30,7 @@ const fixedColumns = [
   "parent",
   "root",
   "depth",
+  "delegated",
   "lane",
   "serial",
   "ceiling",
@@ -207,6 +208,20 @@ export async function descendantsOf(reader: Reader, job: JobRow): Promise<JobRow
   const family = new Set<string | null>([job.id]);
   const members = (await reader.all(tree, { root: job.root })).sort((a, b) => a.seq - b.seq);
   return members.filter((it) => family.has(it.parent) && family.add(it.id));
+}
+
+/** Returns the jobs that this one has asked with `agents_ask`, oldest first. */
+export async function delegatesOf(reader: Reader, job: Pick<JobRow, "id" | "root">): Promise<JobRow[]> {
+  const members = await reader.all(tree, { root: job.root });
+  return members.filter((it) => it.delegated && it.parent === job.id).sort((a, b) => a.seq - b.seq);
+}
+
+export async function openDelegatesOf(reader: Reader, job: JobRow): Promise<JobRow[]> {
+  return (await delegatesOf(reader, job)).filter(({ finishedAt }) => finishedAt === null);
+}
+
+export async function countDelegatesInTree(reader: Reader, root: string): Promise<number> {
+  return (await reader.all(tree, { root })).filter(({ delegated }) => delegated).length;
 }
 
 /** The number of jobs that have the same state and wait for the same thing. */

@@ -5,12 +5,15 @@ import { WardroomError } from "../errors.ts";
 import { mayRead } from "../gate/audience.ts";
 import type { Core } from "../gate/core.ts";
 import { mayAsk } from "../gate/policy.ts";
-import { ceilingAdmits } from "../gate/provenance.ts";
+
+import { ceilingAdmits, lowestCeiling } from "../gate/provenance.ts";
 import { audienceOfEditors, audienceOfPrincipal } from "../rooms/audience.ts";
+
 import { eventById, provenanceIn } from "../rooms/events.ts";
-import { findMembership, hasClearance } from "../rooms/rooms.ts";
+import { hasClearance } from "../rooms/rooms.ts";
 import type { JobRow } from "../store/schema/jobs.ts";
 import type { Tx } from "../store/transaction.ts";
+import { roomOfJob } from "./delegation.ts";
 import type { JobRun, RunResult } from "./executor.ts";
 import { checkHandOff } from "./hand-off.ts";
 import { jobCeiling } from "./intake.ts";
@@ -89,19 +92,21 @@ export async function checkJob({ store, identity, config }: Core, job: JobRow): 
   const [principal, asker, room, message, answer] = await Promise.all([
     identity.principal(job.agent),
     identity.principal(job.asker),
-    findMembership(store, job.room, job.agent),
+    roomOfJob(store, job),
     eventById(store, job.event),
     job.answer === null ? undefined : eventById(store, job.answer),
   ]);
   const agent = agentNamed(config.current, job.agent);
   if (!principal || !agent) throw new JobDenied("It is no longer in the configuration.");
   if (agent.stored?.stopped) throw new JobDenied(agent.stored.stopped);
-  if (!asker || !room || !message) throw new JobDenied("The agent or its asker has left the room.");
+  if (!asker || !room || !message || (room.guestMessages && !agent.kind.insideGate))
+    throw new JobDenied("The agent or its asker has left the room.");
   const sender = await identity.principal(message.sender);
   if (!mayAsk(asker, job.agent, config.current) && !(sender && mayAsk(sender, job.agent, config.current)))
     throw new JobDenied(`${job.asker} is no longer among its askers.`);
 
-  const [ceiling, provenance] = [jobCeiling(config.current, agent, room.ceiling), provenanceIn(job)];
+  const allowed = job.delegated ? lowestCeiling(room.ceiling, job.ceiling) : room.ceiling;
+  const [ceiling, provenance] = [jobCeiling(config.current, agent, allowed), provenanceIn(job)];
   if (!hasClearance(room, ceiling) || !ceilingAdmits(ceiling, provenance.level))
     throw new JobDenied("Its ceiling is now below the classification of what the job has read.");
   // What such an agent is given leaves the gate, so the agent itself must be among the readers.

@@ -2,8 +2,8 @@ import type { JobRow, JobState } from "../store/schema/jobs.ts";
 
 export type FinalState = "done" | "denied" | "cancelled" | "failed" | "ambiguous";
 
-/** What a job can need from a person. */
-export type PersonalWait = "approval" | "answer" | "connection";
+/** What a job can wait for without a worker or a lane: something from a person, or the jobs that it has asked. */
+export type JobWait = "approval" | "answer" | "connection" | "children";
 
 /**
  * Where a job is in its life. Code reads it with `phaseOf` and changes it with `moveTo`. Those two functions alone know
@@ -11,15 +11,15 @@ export type PersonalWait = "approval" | "answer" | "connection";
  */
 export type Phase =
   /** An earlier job holds its lane. `after` is the wait that has just ended, if any. */
-  | { name: "behind"; after?: PersonalWait | undefined }
+  | { name: "behind"; after?: JobWait | undefined }
   /** It holds its lane, and can start from the time `at`. */
-  | { name: "ready"; at: number; after?: PersonalWait | undefined }
+  | { name: "ready"; at: number; after?: JobWait | undefined }
   /** It waits for an agent that pulls its jobs to take it. */
   | { name: "offered"; until: number; holdsLane: boolean }
   /** A worker, or the agent that pulled it, has it under a lease. */
   | { name: "running"; leaseEnd: number; activity: string | null; holdsLane: boolean }
-  /** It waits for a person. */
-  | { name: "waiting"; for: PersonalWait; who: string; until: number; holdsLane: boolean }
+  /** It waits for a person, or for other agents' answers. */
+  | { name: "waiting"; for: JobWait; who: string; until: number; holdsLane: boolean }
   /** It keeps its lane and runs again at `until`, as between two reads of a remote task. */
   | { name: "sleeping"; until: number; awaited: string | null }
   | { name: "paused"; reason: string; holdsLane: boolean }
@@ -85,8 +85,8 @@ export function phaseOf(job: PhaseColumns): Phase {
   return lane ? { name: "ready", at: due, after } : { name: "behind", after };
 }
 
-/** Returns what the job needs from a person, until it has run again. */
-export function awaitedFromPerson(job: PhaseColumns): PersonalWait | undefined {
+/** Returns what the job waits for, until it has run again. */
+export function awaitedBy(job: PhaseColumns): JobWait | undefined {
   const phase = phaseOf(job);
   return phase.name === "waiting" ? phase.for : "after" in phase ? phase.after : undefined;
 }

@@ -3,7 +3,7 @@ import type { JobRow } from "../store/schema/jobs.ts";
 import type { JobView } from "./results.ts";
 import { phaseOf } from "./states.ts";
 
-const awaited = { approval: "approve", answer: "answer", connection: "connect their account" };
+const awaited = { approval: "approve", answer: "answer", connection: "connect their account", children: "answer" };
 
 export function showJob(job: JobRow): JobView {
   const { id, state, agent, asker, room, event, thread, parent, waitingFor, startedAt, retriedAs } = job;
@@ -12,6 +12,7 @@ export function showJob(job: JobRow): JobView {
     ...(waitingFor && { waitingFor }),
     ...(thread && { thread }),
     ...(parent && { parent }),
+    ...(job.delegated === 1 && { delegated: true }),
     ...(startedAt && { startedAt: isoTime(startedAt) }),
     ...(retriedAs && { retriedAs }),
   };
@@ -44,8 +45,9 @@ export function statusOf(job: JobRow): string {
     case "cancelled":
       return `${agent}'s job was cancelled. ${phase.reason}`;
     case "failed":
+      if (job.delegated) return `${agent} could not finish. ${phase.reason}`;
       return `${agent} could not finish. ${phase.reason} To try again, mention it again or retry job ${id}.`;
     case "ambiguous":
-      return `${agent} stopped with an outcome that is unknown. ${phase.reason} It will not be sent again. Check whether it took effect before you retry job ${id}.`;
+      return `${agent} stopped with an outcome that is unknown. ${phase.reason} It will not be sent again. Check whether it took effect before you ${job.delegated ? "ask again" : `retry job ${id}`}.`;
   }
 }

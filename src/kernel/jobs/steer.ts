@@ -9,7 +9,7 @@ import type { Tx } from "../store/transaction.ts";
 import { jobLimits } from "./limits.ts";
 import { steersOf } from "./rows.ts";
 import type { JobServices } from "./services.ts";
-import { awaitedFromPerson, isFinal } from "./states.ts";
+import { awaitedBy, isFinal } from "./states.ts";
 
 /**
  * Posts the asker's words in the job's room, and hands them to the job in the same commit. Returns the message's id.
@@ -53,7 +53,7 @@ export async function steer(
     provenance: JSON.stringify(mergeProvenance(provenanceIn(job), provenance)),
   };
   jobStore.update(tx, steered);
-  await jobStore.withdrawApprovals(tx, steered);
-  if (awaitedFromPerson(job) !== "answer") await jobStore.wake(tx, steered);
+  await jobStore.withdrawRequests(tx, steered);
+  if (awaitedBy(job) !== "answer") await jobStore.wake(tx, steered);
   return id;
 }

@@ -22,7 +22,7 @@ import { isLaneBusy, jobById, jobFootprint, updateJob } from "./rows.ts";
 import { abandonJob, runJob } from "./run.ts";
 import { LostJob, leaseFence } from "./scope.ts";
 import type { JobServices } from "./services.ts";
-import { awaitedFromPerson, isFinal } from "./states.ts";
+import { awaitedBy, isFinal } from "./states.ts";
 import { WorkerShares } from "./worker-shares.ts";
 
 /** How long a lost signal, or a database that was down, can delay a job. */
@@ -285,7 +285,7 @@ export class Worker {
     const { core, executors, jobStore } = this.services;
     if (!core.store.cluster || executors.pulling(job.agent)) return false;
     const isHostedElsewhere = job.host !== "" && job.host !== jobStore.serverId;
-    return job.state === "running" || (isHostedElsewhere && awaitedFromPerson(job) === "approval");
+    return job.state === "running" || (isHostedElsewhere && awaitedBy(job) === "approval");
   }
 
   async #undoSetback(tx: Tx, ms: number): Promise<void> {

@@ -51,10 +51,10 @@ const insert = query((db, $: Omit<EventRow, "revised">) =>
     if (event.key !== null) cache.set(byKey, { ...event, key: event.key }, [row]);
   },
 });
-const rewrite = query((db, $: Pick<EventRow, "id" | "text" | "detail" | "revised">) =>
+const rewrite = query((db, $: Pick<EventRow, "id" | "text" | "detail" | "provenance" | "revised">) =>
   db
     .updateTable("events")
-    .set(columns($, "text", "detail", "revised"))
+    .set(columns($, "text", "detail", "provenance", "revised"))
     .where("id", "=", $.id),
 );
 const deleteAttachment = query((db, $: { id: string }) => db.deleteFrom("attachments").where("id", "=", $.id));
@@ -155,9 +155,9 @@ export function eventForAudience(row: EventRow, audience: Audience, without: str
   return { ...row, text: "[Withheld from this reader.]", detail, provenance: JSON.stringify(NO_PROVENANCE) };
 }
 
-/** Changes a stored event, and updates the search index and live subscribers. The event keeps its provenance. */
+/** Changes a stored event, and updates the search index and live subscribers. It gets the provenance of `row`. */
 export async function reviseEvent(tx: Tx, row: EventRow, text: string, detail: EventDetail): Promise<void> {
-  await tx.run(rewrite, { id: row.id, text, detail: JSON.stringify(detail), revised: await nextRevision(tx) });
+  await tx.run(rewrite, { ...row, text, detail: JSON.stringify(detail), revised: await nextRevision(tx) });
   if (row.type === "notice") return;
   await reindex(tx, row, { ...row, text, detail: JSON.stringify(detail) });
   if (text === row.text) return;
@@ -173,7 +173,9 @@ export function unreadableFileKey(attachment: string): string {
 
 /** Deletes a message's text and files. Its place in the room and its key remain. */
 export async function eraseEvent(tx: Tx, row: EventRow): Promise<void> {
-  for (const { id } of detailIn(row).attachments ?? []) {
+  const { kind, attachments = [] } = detailIn(row);
+  // One agent's request to another passes on the files of other messages, which keep them.
+  for (const { id } of kind === "request" ? [] : attachments) {
     await tx.run(deleteAttachment, { id });
     const notice = await eventByKey(tx, row.room, SERVER, unreadableFileKey(id));
     if (notice) await reviseEvent(tx, notice, "A file could not be read. It has since been deleted.", detailIn(notice));

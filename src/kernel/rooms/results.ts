@@ -23,6 +23,8 @@ export const EventDetail = z.object({
       "partial",
       "progress",
       "question",
+      "request",
+      "checklist",
       "approval",
       "decision",
       "reminder",
@@ -35,12 +37,15 @@ export const EventDetail = z.object({
       "room",
     ])
     .optional()
-    .describe("What an agent's message or a notice is about. A `partial` is an answer that was cut off or stopped."),
+    .describe(
+      "What an agent's message or a notice is about. A `partial` is an answer that was cut off or stopped. A `request` is what an agent asked another with `agents_ask`.",
+    ),
   attachments: z.array(AttachmentInfo).optional(),
   jobs: startedJobs.optional(),
   suppressed: suppressed.optional(),
   answered,
   steers: z.string().optional().describe("The job that the message steered."),
+  delegated: z.literal(true).optional().describe("It passes between two agents, as part of `agents_ask`."),
   trigger: z.string().optional().describe("The trigger that posted it in its sender's name."),
   approval: z.string().optional(),
   card: z.string().optional(),

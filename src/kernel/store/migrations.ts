@@ -7,7 +7,7 @@ import { commitTables } from "./schema/commits.ts";
 import { copyTables } from "./schema/copies.ts";
 import { grantTables } from "./schema/grants.ts";
 import { identityTables, profileColumns, timeZoneColumn } from "./schema/identity.ts";
-import { jobAttempts, jobTables } from "./schema/jobs.ts";
+import { delegatedJobs, jobAttempts, jobTables } from "./schema/jobs.ts";
 import { olderServerTriggers } from "./schema/older-servers.ts";
 import { outboxTables } from "./schema/outbox.ts";
 import { pauseTables } from "./schema/pauses.ts";
@@ -64,6 +64,7 @@ const kernelMigrations: Migrations = {
     outboxTables,
     commitTables,
     jobAttempts,
+    delegatedJobs,
     summaryTables,
     copyTables,
     approvalInputs,

@@ -23,6 +23,7 @@ export function useSteering(room: Room, thread: number | undefined, { text, file
   const open = useOpenJobs(room.name).filter(
     (job) =>
       job.asker === me.name &&
+      !job.delegated &&
       job.thread === thread &&
       agents.some(({ name, kind }) => name === job.agent && kind === "model"),
   );

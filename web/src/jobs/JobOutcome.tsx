@@ -16,7 +16,7 @@ export function JobOutcome({ id, text }: { id: string; text: string }): ReactNod
   const { data: job } = useRead("jobs_get", { id });
   const retry = useRetry(job?.room);
   const tone = job && tones[job.state];
-  const isOpenToRetry = job && !job.retriedAs && !retry.isSuccess && (tone || job.resumes);
+  const isOpenToRetry = job && !job.delegated && !job.retriedAs && !retry.isSuccess && (tone || job.resumes);
   const mayRetry = isOpenToRetry && (me.admin || me.name === job.asker);
   const isInDoubt = job?.state === "ambiguous" || job?.inDoubt === true;
   const asksFirst = isInDoubt || !!job?.alreadyRan;

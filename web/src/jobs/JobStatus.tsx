@@ -29,7 +29,8 @@ export function JobStatus({ job }: { job: Job }): ReactNode {
   const cancel = useWrite("jobs_cancel", "jobs_list");
   const [unfolded, unfold] = useState(false);
   const Waiting = awaiting[job.waitingFor ?? ""] ?? Hourglass;
-  const working = job.state === "running" || job.state === "replying" || job.waitingFor === "remote";
+  const working =
+    job.state === "running" || job.state === "replying" || job.waitingFor === "remote" || job.waitingFor === "children";
   const mayStop = me.admin || me.name === job.asker || me.name === rooms.find(({ name }) => name === job.room)?.owner;
   return (
     <div className="indented">

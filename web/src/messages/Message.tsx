@@ -2,6 +2,7 @@ import { MessageCircleQuestion, MessageSquare, Zap } from "lucide-react";
 import { type KeyboardEvent, memo, type ReactNode, useRef, useState } from "react";
 import { Avatar } from "../controls/Avatar.tsx";
 import { Time } from "../controls/Time.tsx";
+import { BetweenAgents } from "../jobs/BetweenAgents.tsx";
 import { ReceiptButton } from "../jobs/Receipt.tsx";
 import type { Room, RoomEvent } from "../server/calls.ts";
 import { useAgent, useDirectory } from "../server/directory.ts";
@@ -103,7 +104,9 @@ export const Message = memo((props: Props): ReactNode => {
           }}
         />
       ) : (
-        <Content event={event} />
+        <BetweenAgents event={event}>
+          <Content event={event} />
+        </BetweenAgents>
       )}
       {answerer && (
         <p className="callout info">

@@ -3,6 +3,7 @@ import { memo, type ReactNode } from "react";
 import { ApprovalCard } from "../approvals/ApprovalCard.tsx";
 import { UNTIL_EXPIRY } from "../approvals/waiting.ts";
 import { Time } from "../controls/Time.tsx";
+import { Checklist } from "../jobs/Checklist.tsx";
 import { JobOutcome } from "../jobs/JobOutcome.tsx";
 import { useRead } from "../server/cache.ts";
 import type { RoomEvent } from "../server/calls.ts";
@@ -24,6 +25,7 @@ const icons: Record<string, LucideIcon> = {
 /** What the server says. */
 export const Notice = memo(({ event }: { event: RoomEvent }): ReactNode => {
   const { kind, job, text } = event;
+  if (kind === "checklist" && !event.withheld) return <Checklist text={text} />;
   if (job && kind === "approval") return <ApprovalNotice event={event} job={job} />;
   return job && kind === "outcome" ? <JobOutcome id={job} text={text} /> : <Line event={event} />;
 });

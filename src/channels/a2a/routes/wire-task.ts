@@ -2,7 +2,7 @@ import { type Message, type Part, Role, TaskState as State, type Task as WireTas
 import { isoTime } from "../../../kernel/clock.ts";
 import { ceilingOf } from "../../../kernel/gate/caller.ts";
 import { CUT_OFF } from "../../../kernel/jobs/outcome.ts";
-import { awaitedFromPerson, isFinal, phaseOf } from "../../../kernel/jobs/states.ts";
+import { awaitedBy, isFinal, phaseOf } from "../../../kernel/jobs/states.ts";
 import { statusOf } from "../../../kernel/jobs/status.ts";
 import { attachmentById } from "../../../kernel/rooms/attachments.ts";
 import { audienceOfPrincipal } from "../../../kernel/rooms/audience.ts";
@@ -104,9 +104,7 @@ function statusNote(task: Task, forPartner: boolean): string | undefined {
   const phase = phaseOf(task);
   const reason = ("reason" in phase && phase.reason) || "";
   const usual =
-    awaitedFromPerson(task) === "approval"
-      ? "Waiting for a person to approve a step."
-      : PARTNER_STATUS_TEXTS[task.state];
+    awaitedBy(task) === "approval" ? "Waiting for a person to approve a step." : PARTNER_STATUS_TEXTS[task.state];
   if (!usual || !forPartner) return usual && statusOf(task);
   if (task.state === "failed" && reason.startsWith(CUT_OFF))
     return "The answer reached its output limit. Ask for less at once, or raise maxTokens.";

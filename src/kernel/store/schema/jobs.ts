@@ -21,6 +21,8 @@ export interface JobRow {
   parent: string | null;
   root: string;
   depth: number;
+  /** 1 if its parent waits for its answer. See jobs/delegation.ts. */
+  delegated: number;
   /** The jobs of one lane run one at a time, in order. */
   lane: string;
   /** In a serial room a job keeps its lane while it waits for a person. */
@@ -43,7 +45,7 @@ export interface JobRow {
    */
   generation: number;
   /** What it waits for. `agent` is for an agent to pull it. A queued job can wait for a `pause` too. */
-  waitingFor: "approval" | "answer" | "connection" | "remote" | "agent" | "pause" | null;
+  waitingFor: "approval" | "answer" | "connection" | "children" | "remote" | "agent" | "pause" | null;
   /** The step that it is on, whom it waits for, or why it ended. */
   note: string | null;
   /** The ids that its executor needs after a restart. */
@@ -159,3 +161,5 @@ export const jobAttempts = `
   create index jobs_kept on jobs ("keptUntil") where "keptUntil" is not null;
   alter table steps add column carried bigint not null default 0;
 `;
+
+export const delegatedJobs = "alter table jobs add column delegated bigint not null default 0";
