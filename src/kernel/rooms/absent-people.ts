@@ -39,12 +39,16 @@ export async function noticeAbsentPeople(
   config: Config,
 ): Promise<void> {
   const { room, thread } = message;
-  const sentences: string[] = [];
+  const [disabled, absent]: [string[], string[]] = [[], []];
   for (const handle of addresseesOf(message, config)) {
     const person = await tx.get(personIn, { room, handle });
-    if (person?.disabled) sentences.push(`${handle}'s account is disabled, so they will not see this.`);
-    else if (person && !person.room) sentences.push(`${handle} is not in this room, so they will not see this.`);
+    if (person?.disabled) disabled.push(handle);
+    else if (person && !person.room) absent.push(handle);
   }
-  if (sentences.length > 0)
-    await postNotice(tx, { room, thread, text: sentences.join(" "), detail: { kind: "suppressed" } });
+  const text = [
+    ...absent.map((handle) => `${handle} is not in this room, so they will not see this.`),
+    ...disabled.map((handle) => `${handle}'s account is disabled, so they will not see this.`),
+  ].join(" ");
+  if (text)
+    await postNotice(tx, { room, thread, text, detail: { kind: "suppressed", ...(absent.length > 0 && { absent }) } });
 }

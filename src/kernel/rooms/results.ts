@@ -51,6 +51,7 @@ export const EventDetail = z.object({
   card: z.string().optional(),
   edited: Timestamp.optional().describe("When its text was last changed."),
   reactions: z.record(z.string(), z.array(z.string())).optional().describe("Who reacted with each emoji."),
+  absent: z.array(z.string()).optional().describe("In a notice: people who were mentioned and are not in the room."),
   pinnedBy: z.string().optional().describe("Who pinned it to its room."),
   withheld: z.literal(true).optional().describe("It is a placeholder, for this reader or for all."),
   deleted: z.literal(true).optional(),

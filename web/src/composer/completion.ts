@@ -13,7 +13,7 @@ interface Completion {
 
 /** Who could be meant by the mention that ends at the caret: the room's agents, its people, then other agents. */
 export function completionAt(text: string, caret: number, room: Room, { me, agents }: Directory): Completion {
-  const typed = /(?<![\w@/`])@([\w-]*)$/.exec(text.slice(Math.max(0, caret - 40), caret))?.[1]?.toLowerCase();
+  const typed = /(?<![\w@/`])[@＠]([\w-]*)$/.exec(text.slice(Math.max(0, caret - 40), caret))?.[1]?.toLowerCase();
   if (typed === undefined) return { start: caret, offers: [] };
   const inRoom = ({ name }: Party): boolean => room.members.includes(name);
   const people = room.members.filter((member) => member !== me.name && !agents.some(({ name }) => name === member));

@@ -4,6 +4,7 @@ import { ActionForm } from "../controls/Action.tsx";
 import { CopyButton } from "../controls/CopyButton.tsx";
 import { Dialog } from "../controls/Dialog.tsx";
 import { Problem } from "../controls/Problem.tsx";
+import { usePinButton } from "../rooms/Pin.tsx";
 import type { Room, RoomEvent } from "../server/calls.ts";
 import { rpc } from "../server/rpc.ts";
 import { roomLink } from "../shell/route.ts";
@@ -28,6 +29,7 @@ interface Props {
 
 export function Actions({ room, event, rights, threaded, asking, ask, edit }: Props): ReactNode {
   const { toggle, error } = useReacting(event);
+  const { pinButton, pinProblem } = usePinButton(event);
   const action = (label: string, Icon: LucideIcon, onClick: () => void): ReactNode => (
     <button type="button" className="icon" aria-label={label} title={label} onClick={onClick}>
       <Icon />
@@ -56,10 +58,12 @@ export function Actions({ room, event, rights, threaded, asking, ask, edit }: Pr
           </a>
         )}
         <CopyButton label="Copy link" text={link} icon={Link} />
+        {rights.react && pinButton}
         {rights.edit && action("Edit", Pencil, () => edit(event.id))}
         {rights.remove && action("Delete", Trash2, () => ask("delete"))}
       </div>
       <Problem error={error} />
+      {pinProblem}
       {asking && (
         <Dialog title={asking === "emoji" ? "Add a reaction" : "Delete this message?"} closed={() => ask(undefined)}>
           {(close) =>

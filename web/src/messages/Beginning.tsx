@@ -46,7 +46,7 @@ export function Beginning({ room }: { room: Room }): ReactNode {
 
   return (
     <div className="beginning">
-      <h2>Welcome to #{room.name}</h2>
+      <h2>Welcome to #{titleOf(room, me)}</h2>
       <p>
         {here.length > 0
           ? "Mention an agent to give it a job. Each reply comes with a receipt of what it did and cost."

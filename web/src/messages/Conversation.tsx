@@ -3,6 +3,7 @@ import { type ReactNode, useEffect, useLayoutEffect, useMemo, useRef, useState }
 import { Composer } from "../composer/Composer.tsx";
 import { Typing } from "../composer/Typing.tsx";
 import { Problem } from "../controls/Problem.tsx";
+import { Archived } from "../rooms/Archived.tsx";
 import { useSeen, useThreadSeen } from "../rooms/unread.ts";
 import type { Room, RoomEvent } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
@@ -93,7 +94,11 @@ export function Conversation({ room, root }: { room: Room; root?: RoomEvent }): 
             <ArrowDown /> Latest
           </button>
         )}
-        <Composer room={room} thread={thread} answering={asking?.agent} sent={toLatest} upwards={upwards} />
+        {room.archived ? (
+          <Archived room={room} />
+        ) : (
+          <Composer room={room} thread={thread} answering={asking?.agent} sent={toLatest} upwards={upwards} />
+        )}
         {!thread && <Typing room={room.name} />}
       </div>
     </>

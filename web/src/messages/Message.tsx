@@ -4,6 +4,7 @@ import { Avatar } from "../controls/Avatar.tsx";
 import { Time } from "../controls/Time.tsx";
 import { BetweenAgents } from "../jobs/BetweenAgents.tsx";
 import { ReceiptButton } from "../jobs/Receipt.tsx";
+import { PinnedBy } from "../rooms/Pin.tsx";
 import type { Room, RoomEvent } from "../server/calls.ts";
 import { useAgent, useDirectory } from "../server/directory.ts";
 import { go, roomLink } from "../shell/route.ts";
@@ -114,6 +115,7 @@ export const Message = memo((props: Props): ReactNode => {
           {answerer === me.name ? "Your next message here answers this question." : `Only ${answerer} can answer this.`}
         </p>
       )}
+      {event.pinnedBy && <PinnedBy name={event.pinnedBy} />}
       {event.reactions && <Reactions event={event} />}
       {(kind === "reply" || !!replies) && (
         <div className="row after">

@@ -5,6 +5,7 @@ import { UNTIL_EXPIRY } from "../approvals/waiting.ts";
 import { Time } from "../controls/Time.tsx";
 import { Checklist } from "../jobs/Checklist.tsx";
 import { JobOutcome } from "../jobs/JobOutcome.tsx";
+import { AddMember } from "../rooms/AddMember.tsx";
 import { useRead } from "../server/cache.ts";
 import type { RoomEvent } from "../server/calls.ts";
 import { Markdown } from "./Markdown.tsx";
@@ -39,9 +40,12 @@ function Line({ event }: { event: RoomEvent }): ReactNode {
       {kind === "connection" ? (
         <Markdown text={text} />
       ) : (
-        <p>
+        <div>
           {withCode(text)} <Time at={at} />
-        </p>
+          {event.absent?.map((name) => (
+            <AddMember key={name} room={event.room} member={name} named />
+          ))}
+        </div>
       )}
     </div>
   );

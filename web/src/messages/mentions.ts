@@ -6,7 +6,7 @@ interface Node {
   children?: Node[];
 }
 
-const MENTION = /((?<![A-Za-z0-9@/])@[a-z][\w-]{0,63}(?![\w-]|\/\w))/i;
+const MENTION = /((?<![A-Za-z0-9@/])[@＠][a-z][\w-]{0,63}(?![\w-]|\/\w))/i;
 
 /** As on the server, code and quotations show a name without calling it. */
 const SHOWN = ["code", "blockquote", "a"];
@@ -25,7 +25,9 @@ export function markMentions({ known, me }: { known(name: string): boolean; me: 
     if (!node.children || SHOWN.includes(node.tagName ?? "")) return;
     for (const child of node.children) visit(child);
     node.children = node.children.flatMap((child) =>
-      child.type === "text" && child.value?.includes("@") ? child.value.split(MENTION).map(marked) : child,
+      child.type === "text" && child.value && /[@＠]/.test(child.value)
+        ? child.value.split(MENTION).map(marked)
+        : child,
     );
   };
 }

@@ -9,7 +9,7 @@ export interface Rights {
 
 /** Which controls to offer. The server decides. */
 export function rightsOver(event: RoomEvent, room: Room, me: Me): Rights {
-  const open = event.type === "message" && !event.deleted && !isMirrored(room);
+  const open = event.type === "message" && !event.deleted && !isMirrored(room) && !room.archived;
   const own = event.sender === me.name;
   return {
     react: open && !event.withheld,

@@ -81,7 +81,7 @@ export function announceMention({ id, type, sender, text, room, thread }: RoomEv
   if (!me || type !== "message" || sender === me || !wants("mentions") || isInView(roomLink(room, thread))) return;
   const rooms = cache.getQueryData<Result<"rooms_list">>(["rooms_list", {}])?.rooms;
   const link = roomLink(room, thread, id);
-  if (rooms?.find(({ name }) => name === room)?.direct)
+  if (rooms?.some(({ name, direct, muted }) => name === room && direct && !muted))
     notify(`${sender} wrote to you`, "In a direct message", `direct ${room}`, link);
   else if (mentionsIn(text, (name) => name === me).includes(me))
     notify(`${sender} mentioned you`, `In ${roomLabel(room)}`, `mention ${id}`, link);

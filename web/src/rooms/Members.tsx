@@ -1,88 +1,104 @@
 import { type ReactNode, useState } from "react";
 import { Action } from "../controls/Action.tsx";
-import { Problem } from "../controls/Problem.tsx";
-import { useWrite } from "../server/cache.ts";
+import { isTouch } from "../controls/touch.ts";
+import { change } from "../server/cache.ts";
 import type { Room } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
-import { go } from "../shell/route.ts";
+import { AddMember } from "./AddMember.tsx";
 import { Identity } from "./Identity.tsx";
+import { Leave } from "./Leave.tsx";
+import { isOrdinary, labelOf, matches, mayManage } from "./naming.ts";
 import { useEveryone } from "./people.ts";
 
+/** More than this are found by typing. */
+const MOST_LISTED = 100;
+
 export function Members({ room }: { room: Room }): ReactNode {
-  const { me, agents } = useDirectory();
+  const { me, agents, people } = useDirectory();
   const [filter, setFilter] = useState("");
-  const invite = useWrite("rooms_invite", "rooms_list");
-  const matches = (name: string): boolean => name.includes(filter.trim().toLowerCase().replace(/^@/, ""));
-  const outside = useEveryone().filter(({ name }) => !room.members.includes(name) && matches(name));
-  const describe = (member: string): string =>
-    member === room.owner ? "Owner" : (agents.find(({ name }) => name === member)?.description ?? "");
+  // No row moves while the dialog is open, because a click that was meant for one would land on another.
+  const [atOpening] = useState(room.members);
+  const isWanted = (name: string): boolean => matches(filter, name, people.get(name)?.displayName);
+  const inside = atOpening.filter(isWanted);
+  const outside = useEveryone().filter(({ name }) => !atOpening.includes(name) && isWanted(name));
+  const mayChange = isOrdinary(room) && !room.archived;
+
+  function describe(member: string): string {
+    if (!room.members.includes(member)) return "No longer here";
+    return member === room.owner ? "Owner" : (agents.find(({ name }) => name === member)?.description ?? "");
+  }
+
+  function actionOn(member: string): ReactNode {
+    if (!room.members.includes(member)) return <AddMember room={room.name} member={member} />;
+    if (member === me.name) return <Leave room={room} />;
+    return mayManage(room, me) && <Remove room={room} member={member} />;
+  }
 
   return (
     <>
       <div className="field">
         <input
+          // biome-ignore lint/a11y/noAutofocus: this is a dialog's first field, and it appears after the dialog has opened
+          autoFocus={!isTouch()}
           aria-label="Find a person or an agent"
           placeholder="Find a person or an agent"
           value={filter}
           onChange={(event) => setFilter(event.target.value)}
         />
       </div>
-      <ul className="people" aria-label="In this room">
-        {room.members.filter(matches).map((member) => (
+      <ul className="people members" aria-label="In this room">
+        {inside.slice(0, MOST_LISTED).map((member) => (
           <li key={member} className="person">
             <Identity name={member} description={describe(member)} />
-            {(me.admin || me.name === room.owner || me.name === member) && <Remove room={room.name} member={member} />}
+            {isOrdinary(room) && actionOn(member)}
           </li>
         ))}
       </ul>
-      <div>
-        <h3>Add to this room</h3>
-        <p className="muted">
-          {outside.length > 0 ? "Whoever you add can read its whole history." : "There is nobody to add."}{" "}
-          {me.admin ? (
-            <a href="#/admin/people">Invite someone new to Wardroom</a>
-          ) : (
-            outside.length === 0 && "An admin can invite someone new to Wardroom."
-          )}
-        </p>
-      </div>
-      <ul className="people" aria-label="Not in this room">
-        {outside.map((party) => (
-          <li key={party.name} className="person">
-            <Identity {...party} />
-            <button
-              type="button"
-              className="button small"
-              aria-label={`Add ${party.name}`}
-              onClick={() => invite.mutate({ room: room.name, member: party.name })}
-            >
-              Add
-            </button>
-          </li>
-        ))}
-      </ul>
-      <Problem error={invite.error} />
+      {mayChange && (
+        <>
+          <div>
+            <h3>Add to this room</h3>
+            <p className="muted">
+              {outside.length > 0 ? "Whoever you add can read its whole history." : "There is nobody to add."}{" "}
+              {me.admin ? (
+                <a href="#/admin/people">Invite someone new to Wardroom</a>
+              ) : (
+                outside.length === 0 && "An admin can invite someone new to Wardroom."
+              )}
+            </p>
+          </div>
+          <ul className="people members" aria-label="Not in this room">
+            {outside.slice(0, MOST_LISTED).map((party) => (
+              <li key={party.name} className="person">
+                <Identity {...party} />
+                <AddMember room={room.name} member={party.name} />
+              </li>
+            ))}
+          </ul>
+        </>
+      )}
+      {Math.max(inside.length, outside.length) > MOST_LISTED && <p className="muted">Type a name to find others.</p>}
     </>
   );
 }
 
-function Remove({ room, member }: { room: string; member: string }): ReactNode {
-  const leaving = useDirectory().me.name === member;
-  const remove = useWrite("rooms_remove", "rooms_list");
-  const action = leaving ? "Leave" : "Remove";
+function Remove({ room, member }: { room: Room; member: string }): ReactNode {
+  const { me } = useDirectory();
   return (
     <Action
-      title={leaving ? `Leave #${room}?` : `Remove ${member} from #${room}?`}
-      label={action}
-      run={() => remove.mutateAsync({ room, member }).then(() => leaving && go("#/"))}
+      title={`Remove ${member} from ${labelOf(room, me)}?`}
+      label="Remove"
+      run={() => change("rooms_remove", { room: room.name, member }, "rooms_list")}
       trigger={
-        <button type="button" className="button small" aria-label={leaving ? action : `Remove ${member}`}>
-          {action}
+        <button type="button" className="button small" aria-label={`Remove ${member}`}>
+          Remove
         </button>
       }
     >
       <p>
-        {leaving ? "Your" : "Their"} open jobs here are cancelled. Any member can add {leaving ? "you" : "them"} again.
+        Their open jobs here are cancelled. Any member can add them again.
+        {room.open && " The room is open, so a person can also join it again."}
+        {member === room.owner && " They own the room, so an admin here takes over."}
       </p>
     </Action>
   );

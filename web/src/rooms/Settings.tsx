@@ -1,98 +1,77 @@
-import { useMutation } from "@tanstack/react-query";
-import { type ReactNode, useState } from "react";
+import { Archive, Bell, BellOff } from "lucide-react";
+import type { ReactNode } from "react";
+import { Action } from "../controls/Action.tsx";
 import { Facts } from "../controls/Facts.tsx";
-import { Choice, Tick } from "../controls/Inputs.tsx";
 import { Problem } from "../controls/Problem.tsx";
-import { change } from "../server/cache.ts";
+import { change, useWrite } from "../server/cache.ts";
 import type { Room } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
+import { Leave } from "./Leave.tsx";
+import { isOrdinary, isShared, labelOf, mayManage } from "./naming.ts";
+import { describeRetention, SettingsForm } from "./SettingsForm.tsx";
 
-const periods: Record<string, string> = {
-  "1d": "1 day",
-  "7d": "7 days",
-  "30d": "30 days",
-  "90d": "90 days",
-  "365d": "1 year",
-};
-
-export function Settings({ room, saved }: { room: Room; saved(): void }): ReactNode {
+export function Settings({ room, close }: { room: Room; close(): void }): ReactNode {
   const { me } = useDirectory();
-  const stored = { retention: room.retention ?? "", evidence: room.evidence === "keep" };
-  const [{ retention, evidence }, choose] = useState(stored);
-  const [ceiling, chooseCeiling] = useState(room.ceiling);
-  const save = useMutation({
-    async mutationFn() {
-      if (ceiling !== room.ceiling)
-        await change("rooms_update", { room: room.name, ceiling }, "rooms_list", "knowledge_search");
-      const choice = { retention: retention || undefined, evidence: evidence ? "keep" : "none" } as const;
-      if (changed) await change("rooms_retention", { room: room.name, ...choice }, "rooms_list");
-    },
-    onSuccess: saved,
-  });
-  const mayChange = me.admin || me.name === room.owner || room.direct;
-  const changed = retention !== stored.retention || evidence !== stored.evidence;
-  const offered = new Set([...Object.keys(periods), ...(room.retention ? [room.retention] : [])]);
+  const mute = useWrite("rooms_mute", "rooms_list");
+  const mayChange = mayManage(room, me) || room.direct;
   return (
-    <form
-      className="stack form"
-      onSubmit={(event) => {
-        event.preventDefault();
-        save.mutate();
-      }}
-    >
-      <Facts>
-        {{
-          Owner: !room.direct && room.owner,
-          Jobs: room.serial ? "One at a time" : "Side by side",
-        }}
-      </Facts>
-      <Choice
-        label="Data allowed"
-        hint="The room's ceiling. Documents and tools that are classified above it never reach the room."
-        options={["public", "partner", "internal", "restricted"].map((level) => [level, `Up to ${level}`] as const)}
-        value={ceiling}
-        disabled={!(me.admin || me.name === room.owner) || room.ceiling === "restricted"}
-        onChange={({ target }) => chooseCeiling(target.value as Room["ceiling"])}
-      />
-      {ceiling === "restricted" && room.ceiling !== ceiling && (
-        <p className="callout warn">
-          Agents with a lower ceiling can then no longer answer here. That cannot be undone.
+    <>
+      <div className="row">
+        <button
+          type="button"
+          className="button small"
+          title="A muted room stays quiet, unless someone mentions you."
+          aria-disabled={mute.isPending}
+          onClick={() => mute.mutate({ room: room.name, on: !room.muted })}
+        >
+          {room.muted ? <Bell /> : <BellOff />} {room.muted ? "Unmute" : "Mute"}
+        </button>
+        {isOrdinary(room) && mayManage(room, me) && !room.archived && <Archiving room={room} done={close} />}
+        {isOrdinary(room) && <Leave room={room} />}
+      </div>
+      <Problem error={mute.error} />
+      {!mayChange && room.topic && (
+        <p className="whole-topic" dir="auto">
+          {room.topic}
         </p>
       )}
-      <Choice
-        label="Keep messages"
-        options={[
-          ["", "For ever"],
-          ...[...offered].map((period) => [period, `For ${periods[period] ?? period}`] as const),
-        ]}
-        value={retention}
-        disabled={!mayChange}
-        onChange={({ target }) => choose({ evidence, retention: target.value })}
-      />
-      <Tick
-        label="Keep evidence"
-        hint="Each message is copied to a file on the server that outlives it, and none can be edited. Only an admin can turn this off."
-        checked={evidence}
-        disabled={!mayChange || (stored.evidence && !me.admin)}
-        onChange={({ target }) => choose({ retention, evidence: target.checked })}
-      />
-      {retention && retention !== stored.retention && (
-        <p className="callout warn">Messages already older than this are deleted at once. That cannot be undone.</p>
-      )}
-      <Problem error={save.error} />
+      <Facts>
+        {{
+          Id: <code className="room-id">{room.name}</code>,
+          Jobs: room.serial ? "One at a time" : "Side by side",
+          ...(!mayChange && {
+            Owner: room.owner,
+            "Who can join": isShared(room) && (room.open ? "Anyone" : "Those whom a member adds"),
+            "Data allowed": `Up to ${room.ceiling}`,
+            "Keep messages": describeRetention(room.retention ?? ""),
+            Evidence: room.evidence === "keep" && "Kept",
+          }),
+        }}
+      </Facts>
       {mayChange ? (
-        <div className="row buttons">
-          <button
-            type="submit"
-            className="button primary"
-            disabled={(!changed && ceiling === room.ceiling) || save.isPending}
-          >
-            Save
-          </button>
-        </div>
+        <SettingsForm room={room} close={close} />
       ) : (
         <p className="muted">Only {room.owner} or an admin can change these.</p>
       )}
-    </form>
+    </>
+  );
+}
+
+function Archiving({ room, done }: { room: Room; done(): void }): ReactNode {
+  const { me } = useDirectory();
+  const archive = (): Promise<void> =>
+    change("rooms_update", { room: room.name, archived: true }, "rooms_list", "rooms_browse").then(done);
+  const trigger = (
+    <button type="button" className="button small">
+      <Archive /> Archive
+    </button>
+  );
+  return (
+    <Action title={`Archive ${labelOf(room, me)}?`} label="Archive" run={archive} trigger={trigger}>
+      <p>
+        It leaves everyone's sidebar, its open jobs are cancelled, and nobody can post in it. Its members can still read
+        and search it, under Browse rooms. You can unarchive it at any time.
+      </p>
+    </Action>
   );
 }

@@ -28,7 +28,7 @@ export function useUnread(): Map<string, Unread> {
       const news = later.filter(({ type, sender, deleted }) => type === "message" && sender !== me.name && !deleted);
       const naming = news.filter(({ text }) => mentionsIn(text, (name) => name === me.name).includes(me.name));
       const unread = base.unread + news.length;
-      const personal = rooms.some((it) => it.name === room && (it.direct || it.agent));
+      const personal = rooms.some((it) => it.name === room && (it.direct || it.agent) && !it.muted);
       const mentions = personal ? unread : base.mentions + naming.length;
       return { room, seen, newest: later.at(-1)?.id ?? stored.newest, unread, mentions, threads: [] };
     };

@@ -45,6 +45,7 @@ function onEvent(event: RoomEvent): void {
 function onRevised(event: RoomEvent): void {
   const { job, kind } = event;
   revise(event);
+  void refresh({ queryKey: ["rooms_pinned", { room: event.room }] });
   if (!job || kind !== "approval") return;
   setDraft(job, "");
   void refresh({ queryKey: ["approvals_history", { job }] });

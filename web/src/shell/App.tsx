@@ -58,7 +58,8 @@ function Workspace({ me }: { me: Me }): ReactNode {
   useDefaultZone(me);
   const route = useRoute();
   const lost = useLive(outage);
-  const listed = useRead("rooms_list", {});
+  // Another device may have muted a room.
+  const listed = useRead("rooms_list", {}, { refetchOnWindowFocus: "always" });
   // The stream does not announce a change of configuration.
   const configured = useRead("agents_list", {}, { refetchOnWindowFocus: "always" });
   const [rooms, agents] = [listed.data?.rooms, configured.data?.agents];

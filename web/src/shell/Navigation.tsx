@@ -1,10 +1,10 @@
-import { Bot, LogOut, Plus, Search } from "lucide-react";
+import { BellOff, Bot, LogOut, Plus, Search } from "lucide-react";
 import type { ReactNode } from "react";
 import { useSignOut } from "../account/session.ts";
 import { Avatar } from "../controls/Avatar.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { NewRoom } from "../rooms/NewRoom.tsx";
-import { iconOf, inOrder, isShared, titleOf } from "../rooms/naming.ts";
+import { iconOf, inOrder, isShared, otherPersonIn, titleOf } from "../rooms/naming.ts";
 import { PresentAvatar } from "../rooms/PresentAvatar.tsx";
 import { useUnread } from "../rooms/unread.ts";
 import { useWrite } from "../server/cache.ts";
@@ -29,7 +29,7 @@ export function Navigation({ chosen }: { chosen?: () => void }): ReactNode {
   };
   const seen = pages.filter((it) => maySee(me, it));
   const listed = (where: Page["listed"]): Page[] => seen.filter(({ listed = "top" }) => listed === where);
-  const inSidebar = [...listed("top"), ...listed("bottom")];
+  const inSidebar = [...listed("top"), ...listed("rooms"), ...listed("bottom")];
   const shown = route.page === "other" ? findPage(inSidebar, route.path) : undefined;
   const pageLink = (page: Page): ReactNode => (
     <PageLink key={page.path} page={page} current={page === shown} chosen={chosen} />
@@ -84,6 +84,7 @@ export function Navigation({ chosen }: { chosen?: () => void }): ReactNode {
           />
         </div>
         {ordered.filter(isShared).map(link)}
+        {listed("rooms").map(pageLink)}
         <div className="group">
           Direct messages
           <button
@@ -123,7 +124,12 @@ function PageLink({ page, current, chosen }: { page: Page; current: boolean; cho
   const { path, title, icon: Icon, useBadge = () => 0 } = page;
   const count = useBadge();
   return (
-    <a className="entry" href={`#/${path}`} aria-current={current && "page"} onClick={chosen}>
+    <a
+      className={page.listed === "rooms" ? "entry browse" : "entry"}
+      href={`#/${path}`}
+      aria-current={current && "page"}
+      onClick={chosen}
+    >
       <Icon /> <span className="grow clip">{title}</span>
       {count > 0 && <span className="count">{count}</span>}
     </a>
@@ -132,17 +138,18 @@ function PageLink({ page, current, chosen }: { page: Page; current: boolean; cho
 
 function RoomLink(props: { room: Room; counts: Unread | undefined; current: boolean; chosen?: () => void }): ReactNode {
   const { room, counts: { unread = 0, mentions = 0 } = {}, current, chosen } = props;
-  const title = titleOf(room, useDirectory().me);
-  const Icon = iconOf(room);
-  const [count, what] = mentions > 0 ? [mentions, "for you"] : [unread, "unread"];
+  const { me } = useDirectory();
+  const [title, other, Icon] = [titleOf(room, me), otherPersonIn(room, me), iconOf(room)];
+  const [count, what] = mentions > 0 ? [mentions, "for you"] : [room.muted ? 0 : unread, "unread"];
   return (
     <a
-      className={unread > 0 ? "entry unread" : "entry"}
+      className={count > 0 ? "entry unread" : room.muted ? "entry muted-room" : "entry"}
       href={roomLink(room.name)}
       aria-current={current && "page"}
       onClick={chosen}
     >
-      {room.direct ? <PresentAvatar name={title} /> : <Icon />} <span className="grow clip">{title}</span>
+      {other ? <PresentAvatar name={other} /> : <Icon />} <span className="grow clip">{title}</span>
+      {room.muted && <BellOff role="img" aria-label="muted" />}
       {count > 0 && (
         <span className={mentions > 0 ? "count" : "count quiet"}>
           {count > MOST_COUNTED ? `${MOST_COUNTED}+` : count}

@@ -6,8 +6,13 @@ import { Dialog } from "../controls/Dialog.tsx";
 import { useUnread } from "../rooms/unread.ts";
 import { Navigation } from "./Navigation.tsx";
 
-export function PageHeader(props: { icon?: ReactNode; title: string; children?: ReactNode }): ReactNode {
-  const { icon, title, children } = props;
+export function PageHeader(props: {
+  icon?: ReactNode;
+  title: string;
+  detail?: string;
+  children?: ReactNode;
+}): ReactNode {
+  const { icon, title, detail, children } = props;
   const mentions = [...useUnread().values()].reduce((sum, room) => sum + room.mentions, 0);
   const waiting = useWaiting().length + mentions;
   useEffect(() => {
@@ -26,7 +31,16 @@ export function PageHeader(props: { icon?: ReactNode; title: string; children?: 
         {(close) => <Navigation chosen={close} />}
       </Dialog>
       {icon}
-      <h1 className="clip">{title}</h1>
+      <div className="heading">
+        <h1 className="clip" dir="auto">
+          {title}
+        </h1>
+        {detail && (
+          <p className="muted clip" dir="auto" title={detail}>
+            {detail}
+          </p>
+        )}
+      </div>
       {children}
     </header>
   );

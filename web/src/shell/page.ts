@@ -16,8 +16,8 @@ export interface Page {
   adminsOnly?: boolean;
   /** The same, for those who may upload documents and are no admins. */
   uploadersOnly?: boolean;
-  /** `top` of the sidebar unless said. `account` is beside the person's name, and `palette` in the palette alone. */
-  listed?: "top" | "bottom" | "account" | "palette" | "nowhere";
+  /** `top` of the sidebar unless said. `rooms` is under the rooms, `account` is beside the person's name, and `palette` in the palette alone. */
+  listed?: "top" | "rooms" | "bottom" | "account" | "palette" | "nowhere";
   useBadge?(): number;
   View: ComponentType<PageProps>;
 }

@@ -8,6 +8,7 @@ const admin = page({ path: "admin", title: "Administration", icon: icons.Setting
 /** Every page but the rooms. This list feeds the router, the sidebar and the command palette, in this order. */
 export const pages: Page[] = [
   page({ path: "approvals", title: "Approvals", icon: icons.ShieldCheck, useBadge: () => useWaiting().length }, async () => (await import("../approvals/Inbox.tsx")).Inbox),
+  page({ path: "browse", title: "Browse rooms", icon: icons.Compass, listed: "rooms" }, async () => (await import("../rooms/Browse.tsx")).Browse),
   page({ path: "documents", title: "Documents", icon: icons.BookOpen, uploadersOnly: true, listed: "bottom" }, async () => (await import("../knowledge/Documents.tsx")).Documents),
   page({ path: "usage", title: "Usage", icon: icons.ChartColumn, listed: "bottom" }, async () => (await import("../usage/Usage.tsx")).Usage),
   page({ path: "notifications", title: "Notifications", icon: icons.Bell, listed: "account" }, async () => (await import("../notifications/Notifications.tsx")).Notifications),

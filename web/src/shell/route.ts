@@ -5,6 +5,7 @@ type Route =
   { page: "room"; room: string; thread?: number; at?: number } | { page: "other"; path: string[]; params: Params };
 
 export const APPROVALS = "#/approvals";
+export const BROWSE = "#/browse";
 
 /** A room's name holds nothing that a URL must escape. `at` is a message to show. */
 export function roomLink(room: string, thread?: number, at?: number): string {

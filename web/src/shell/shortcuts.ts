@@ -1,5 +1,5 @@
 import { useEffect } from "react";
-import { inOrder } from "../rooms/naming.ts";
+import { inOrder, wantsAttention } from "../rooms/naming.ts";
 import { useUnread } from "../rooms/unread.ts";
 import { useDirectory } from "../server/directory.ts";
 import { overlay } from "./overlay.ts";
@@ -21,7 +21,7 @@ export function Shortcuts(): null {
       if (opens) overlay.set(overlay.get() === opens ? undefined : opens);
       if (!step) return;
       const listed = inOrder(rooms, me).filter(
-        ({ name }) => !event.shiftKey || name === room || unread.get(name)?.unread,
+        (it) => !event.shiftKey || it.name === room || wantsAttention(it, unread.get(it.name)),
       );
       const next = listed.at((listed.findIndex(({ name }) => name === room) + step) % listed.length);
       if (next) go(roomLink(next.name));
