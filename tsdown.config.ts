@@ -12,6 +12,7 @@ export default defineConfig({
     index: "src/index.ts",
     extract: "src/kernel/documents/worker/main.ts",
     embed: "src/features/knowledge/workers/embed.ts",
+    shell: "src/features/workspace/shell/main.ts",
     validator: "src/features/tools/json-schema/worker.ts",
     client: "src/sdk/client/client.ts",
     surface: "surface/index.ts",

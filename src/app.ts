@@ -24,6 +24,7 @@ import { forecastApprovals } from "./features/tools/approval-forecast.ts";
 import { toolsFeature } from "./features/tools/feature.ts";
 import { unusedRulesByPins } from "./features/tools/unused-rules.ts";
 import { transcriptsFeature } from "./features/transcripts/feature.ts";
+import { workspaceFeature } from "./features/workspace/feature.ts";
 import { httpFeature } from "./http/feature.ts";
 import { configFormatOf } from "./kernel/config/format.ts";
 import { LiveConfig } from "./kernel/config/live.ts";
@@ -51,6 +52,7 @@ export const features = [
   grantsFeature,
   surfaceFeature,
   skillsFeature,
+  workspaceFeature,
   memoryFeature,
   builderFeature,
   delegationFeature,

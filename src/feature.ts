@@ -10,6 +10,7 @@ import type { CatalogOverlay } from "./kernel/gate/views.ts";
 import type { TokenExpiry } from "./kernel/identity/identity.ts";
 import type { Executor } from "./kernel/jobs/executor.ts";
 import type { Jobs } from "./kernel/jobs/jobs.ts";
+import type { OnMessagesRemoved } from "./kernel/jobs/message-removal.ts";
 import type { RecheckSources } from "./kernel/jobs/post-message.ts";
 import type { Feed } from "./kernel/rooms/feed.ts";
 import type { Service } from "./kernel/service.ts";
@@ -57,6 +58,8 @@ export interface Feature<Own extends Service = Service> {
   executor?(kernel: Omit<Kernel, "jobs">): Executor;
   /** For the one feature that puts `sources` in a provenance: applies their current terms to text that leaves a job. */
   recheckSources?: RecheckSources;
+  /** Deletes what it has made from messages that were deleted or have expired. */
+  onMessagesRemoved?: OnMessagesRemoved;
   /** Adds to what a model is told at the start of a job. */
   brief?: Briefer;
   /** Makes its capabilities and its background work. */

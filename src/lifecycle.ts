@@ -126,7 +126,9 @@ async function assemble(app: App, options: OpenOptions, closers: (() => unknown)
     use,
   };
   const executors = app.features.flatMap((feature) => feature.executor?.(base) ?? []);
-  const jobs = createJobs(core, feed, executors, app.features.find((it) => it.recheckSources)?.recheckSources);
+  const recheckSources = app.features.find((it) => it.recheckSources)?.recheckSources;
+  const removalListeners = app.features.flatMap((feature) => feature.onMessagesRemoved ?? []);
+  const jobs = createJobs(core, feed, executors, recheckSources, removalListeners);
   const services: Service[] = [];
   function add(service: Service): void {
     services.push(service);

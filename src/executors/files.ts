@@ -36,9 +36,15 @@ export function isNeverShown(mediaType: string): boolean {
   return /^(audio|video|image|font)\//.test(mediaType) && !SHOWN_TYPES.includes(mediaType);
 }
 
+/** Returns the media type that a name's extension stands for, if it is a common one. */
+export function mediaTypeOfName(name: string): string | undefined {
+  const extension = name.slice(name.lastIndexOf(".") + 1).toLowerCase();
+  return MEDIA_TYPES.get(extension === "jpeg" ? "jpg" : extension);
+}
+
 /** Returns the media type for a file of text. */
 export function mediaTypeOfText(name: string): string {
-  const type = MEDIA_TYPES.get(name.slice(name.lastIndexOf(".") + 1).toLowerCase());
+  const type = mediaTypeOfName(name);
   return type && /^text\/|[/+](json|xml|yaml)$/.test(type) ? type : "text/plain";
 }
 

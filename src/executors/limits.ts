@@ -26,6 +26,8 @@ export const modelAgentLimits = {
   earlierFileBytes: 12 * MIB,
   /** What is shown of an attachment's text at once. The model can open the rest. */
   attachmentCharacters: 100_000,
+  /** An attached spreadsheet that a model with a workspace is shown. It works on a larger one there. */
+  shownSpreadsheetBytes: 100 * 1024,
   /** A PDF's pages that a model is shown as pictures at once. It opens those of a longer attachment as it needs them. */
   scanPages: 20,
   /** Attachments that are listed beside a conversation's summary, or fewer in a small context. `rooms_read` has the rest. */

@@ -2,6 +2,7 @@ import type { Core } from "../../kernel/gate/core.ts";
 import type { Provenance } from "../../kernel/gate/provenance.ts";
 import type { CatalogView } from "../../kernel/gate/views.ts";
 import type { JobRun } from "../../kernel/jobs/executor.ts";
+import type { Attachment } from "../../kernel/rooms/attachments.ts";
 
 /** What a feature tells a model at the start of a job. It stays the same until the job ends, even across a restart. */
 export interface Briefing {
@@ -9,6 +10,8 @@ export interface Briefing {
   instructions?: string | undefined;
   /** Anyone else's words, which are shown before the conversation. The job takes on their provenance. */
   material?: { text: string; provenance: Provenance } | undefined;
+  /** Returns files to attach to the job's answer, given the names of the capabilities that the job has called. */
+  filesForReply?(called: Set<string>): Promise<Attachment[]>;
 }
 
 export interface BriefedJob {
@@ -28,6 +31,7 @@ export type Briefer = (core: Core, job: BriefedJob) => Promise<Briefing | undefi
 export interface Briefed {
   instructions: string[];
   material: string[];
+  filesForReply(called: Set<string>): Promise<Attachment[]>;
 }
 
 /** Gathers the briefings, and adds the provenance of their material to the job. */
@@ -38,5 +42,7 @@ export async function gatherBriefings(core: Core, briefers: Briefer[], job: Brie
   return {
     instructions: briefings.flatMap((briefing) => briefing?.instructions ?? []),
     material: material.map(({ text }) => text),
+    filesForReply: async (called) =>
+      (await Promise.all(briefings.map((briefing) => briefing?.filesForReply?.(called) ?? []))).flat(),
   };
 }

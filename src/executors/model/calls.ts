@@ -77,7 +77,7 @@ export async function runCalls(
         ? writtenOutput(stored.result, id)
         : outputOf(stored, id, config.current);
     const text = redact(output.text, config.current) + (!isWrite && ranAheadOfWrite(step) ? RAN_AHEAD : "");
-    outputs[index] = { ...output, text, onlyIfNamed: resolved.keepsFiles };
+    outputs[index] = { ...output, text, capability: resolved.name, onlyIfNamed: resolved.keepsFiles };
     if (isWrite && !stored.error) lastWrite = step;
   }
 

@@ -1,3 +1,4 @@
+import type { JobScope } from "../../kernel/gate/caller.ts";
 import type { JobRun } from "../../kernel/jobs/executor.ts";
 import { steersOf } from "../../kernel/jobs/rows.ts";
 import { PHASE_COLUMNS, type PhaseColumns } from "../../kernel/jobs/states.ts";
@@ -14,9 +15,9 @@ const PAGE = 100;
 /** Where a job was asked. A partner's room has an agent too, but each of its threads is a conversation of its own. */
 export type Place = "private" | "thread" | "room";
 
-export function placeOf({ job, room, caller }: JobRun): Place {
+export function placeOf({ room, caller }: Pick<JobRun, "room"> & { caller: { job: JobScope } }): Place {
   if (room.agent && caller.job.asker.kind !== "partner") return "private";
-  return job.thread ? "thread" : "room";
+  return caller.job.thread ? "thread" : "room";
 }
 
 export type EarlierJob = Pick<JobRow, "id" | "event" | "thread" | "asker" | "reply" | "retriedAs" | "steps"> &
@@ -217,7 +218,7 @@ function firstCharacters(rows: EventRow[], limit: number): EventRow[] {
 }
 
 /** Returns a thread's first message, with the request that it answered or the replies that it got. */
-async function threadOpening(reader: Reader, thread: number | null): Promise<EventRow[]> {
+export async function threadOpening(reader: Reader, thread: number | null): Promise<EventRow[]> {
   const root = thread ? await eventById(reader, thread) : undefined;
   if (!root) return [];
   const started = detailIn(root).jobs?.map(({ id }) => id) ?? [];

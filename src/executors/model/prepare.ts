@@ -9,7 +9,7 @@ import { provenanceIn } from "../../kernel/rooms/events.ts";
 import { provenanceOfMessages } from "../../kernel/rooms/reading.ts";
 import { summariesOf, summaryMarker } from "../../kernel/rooms/summaries.ts";
 import { requestFiles } from "./attachments.ts";
-import { type Briefer, gatherBriefings } from "./briefings.ts";
+import { type Briefed, type Briefer, gatherBriefings } from "./briefings.ts";
 import { summaryIn } from "./compaction.ts";
 import { ContextWindow } from "./context-window.ts";
 import { conversationKey, provenanceOfConversation, readConversation } from "./conversation.ts";
@@ -24,6 +24,7 @@ export interface PreparedRun {
   transcript: Transcript;
   toolbox: Toolbox;
   window: ContextWindow;
+  briefed: Briefed;
   timeZone: string;
   startedAt: number;
   /** Updates the tools after a grant was made or ended, or a tool server came or went. */
@@ -104,5 +105,5 @@ export async function prepareRun(
     view = await gate.view(caller);
     toolbox.update(view);
   }
-  return { transcript, toolbox, window, timeZone, startedAt, refreshTools, currentHead };
+  return { transcript, toolbox, window, briefed, timeZone, startedAt, refreshTools, currentHead };
 }

@@ -159,6 +159,10 @@ export class Renderer {
     const quote = (fields: object): UserPart => textPart(JSON.stringify({ attachment: name, ...fields }));
     const seen = picture && hasRoomForPicture ? [picturePart(picture)] : [];
     if (reading.kind === "unreadable") return [quote({ note: `This file cannot be read. ${reading.problem}` })];
+    if (file.inWorkspace) {
+      this.openers.add("rooms_open");
+      return [quote({ id, note: "This spreadsheet is large. Use workspace_run, which has it as CSV." })];
+    }
     if (reading.kind === "image") {
       if (seen.length > 0) return [quote({}), ...seen];
       this.openers.add("rooms_open");

@@ -13,6 +13,7 @@ import type { Attachment } from "../../kernel/rooms/attachments.ts";
 import { extensionOf, IMAGES, PDF } from "../files.ts";
 import { MIB, modelAgentLimits } from "../limits.ts";
 import type { Picture } from "./attachments.ts";
+import type { Briefed } from "./briefings.ts";
 
 export interface OutputFile {
   name: string;
@@ -32,6 +33,8 @@ export interface Output {
   /** Where `text` begins in the result with that id, when this is a later page of it. */
   offset?: number;
   files: OutputFile[];
+  /** The capability that gave it. */
+  capability?: string;
   /** Its images reach the room only if the answer names them. */
   onlyIfNamed?: boolean;
 }
@@ -135,14 +138,18 @@ export async function filesForReply(
   run: JobRun,
   text: string,
   outputs: Output[],
+  briefed: Briefed,
   config: Config,
 ): Promise<Attachment[]> {
   const leaveOut = (key: string, cause: string): Promise<void> =>
     run.reportOutage(`file:${key}`, `A file is left out of ${run.job.agent}'s answer, because ${cause}.`);
   const files: Attachment[] = [];
   let left = sizes.jobAttachmentBytes;
-  for (const { name, mediaType, base64 } of chosenFiles(text, outputs)) {
-    const data = Buffer.from(base64, "base64");
+  const wanted = [
+    ...(await briefed.filesForReply(new Set(outputs.flatMap(({ capability }) => capability ?? [])))),
+    ...chosenFiles(text, outputs).map((file) => ({ ...file, data: Buffer.from(file.base64, "base64") })),
+  ];
+  for (const { name, mediaType, data } of wanted) {
     if (data.length > Math.min(left, sizes.attachmentBytes)) {
       const limits = `${sizes.attachmentBytes / MIB} MiB for one file or ${sizes.jobAttachmentBytes / MIB} MiB for all`;
       await leaveOut("size", `it is over the limit of ${limits}`);

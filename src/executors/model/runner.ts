@@ -68,7 +68,9 @@ export function modelRunner(core: Core, models: Pick<Models, "chat" | "contextOf
       else if (hasSuccessor || turns.isSteered) notes = [NOT_POSTED];
       else {
         const text = content ?? "";
-        const files = isCutOff ? [] : await filesForReply(run, text, transcript.outputs, core.config.current);
+        const files = isCutOff
+          ? []
+          : await filesForReply(run, text, transcript.outputs, prepared.briefed, core.config.current);
         return {
           reply: { text, files },
           cutOffStep: isCutOff ? `turn:${index}` : undefined,

@@ -101,7 +101,15 @@ async function evaluate(
   // `alwaysAsk` can itself have effects, so it is reported and not called.
   if (capability.alwaysAsk) return { verdict: "asks", by: "right", reason: `Every call of ${name} goes to a person.` };
   const [ceiling, provenance] = [ceilingOf(caller, config), provenanceOf(caller, config)];
-  const call = { caller, ceiling, provenance, read() {}, signal: undefined, progress: undefined };
+  const call = {
+    caller,
+    ceiling,
+    provenance,
+    read() {},
+    commitWithResult() {},
+    signal: undefined,
+    progress: undefined,
+  };
   const assumed = raw ? capability : { ...capability, contained: () => false };
   const requirement = await requiredApproval(call, assumed, permissions, input, config, core.identity);
   if (requirement?.cause === "write" && !raw && capability.contained)

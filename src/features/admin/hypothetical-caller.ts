@@ -59,7 +59,7 @@ export async function hypotheticalCaller(core: Core, situation: z.input<typeof S
     provenance: mergeProvenance(real ? provenanceIn(real) : NO_PROVENANCE, { voices, level: "public" }),
     without: real ? JSON.parse(real.without) : [],
     ...{ begin: neverRuns, end: neverRuns, suspended: neverRuns, approvalAhead: neverRuns },
-    ...{ footprint: () => NO_LOCKS, hasAsked: neverRuns },
+    ...{ footprint: () => NO_LOCKS, hasAsked: neverRuns, isHeld: neverRuns },
   };
   return { principal, via: "job", job };
 }

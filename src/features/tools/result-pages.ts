@@ -30,6 +30,9 @@ const remove = query((db, $: { result: string }) => db.deleteFrom("result_pieces
 const removeOld = defineSweep({ table: "result_pieces", key: "result", rows: 16 }, (eb, since) =>
   eb("keptAt", "<=", since),
 );
+const allPieces = query((db, $: { result: string }) =>
+  db.selectFrom("result_pieces").selectAll().where("result", "=", $.result).orderBy("start"),
+);
 const piecesOfPage = query((db, $: { result: string; offset: number; since: number }) =>
   db
     .selectFrom("result_pieces")
@@ -120,6 +123,14 @@ export class ResultPages {
     const [next, total] = [offset + text.length, first.total];
     return next < total ? { text, total, next } : { text, total };
   }
+}
+
+/** Returns all of a text that was kept for this caller. Nothing is returned once it is gone. */
+export async function keptText({ store }: Core, id: string, caller: Caller): Promise<string | undefined> {
+  const { result, key } = keysFor(id, caller);
+  const pieces = await store.all(allPieces, { result });
+  const text = pieces.map(({ start, capability, sealed }) => unseal(key, [start, capability], sealed) ?? "").join("");
+  return text.length === pieces[0]?.total ? text : undefined;
 }
 
 /** Never ends between the two halves of a character. */

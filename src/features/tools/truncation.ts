@@ -70,6 +70,12 @@ function more(id: string, offset: number): string {
   return `call tools_more with ${JSON.stringify({ id, offset })}.`;
 }
 
+/** Returns the ids under which the parts of a result that was cut are kept, from the note at its end. */
+export function keptIdsIn(text: string): string[] {
+  const note = text.slice(text.lastIndexOf("\n") + 1);
+  return [...note.matchAll(/call tools_more with \{"id":"([\w-]+)"/g)].map(([, id]) => id as string);
+}
+
 function isObject(value: unknown): value is Definition {
   return typeof value === "object" && value !== null;
 }

@@ -20,6 +20,16 @@ export interface Document {
   scannedPages: number[];
 }
 
+/** One sheet of a spreadsheet. Its numbers are bare, so that a program can add them up. */
+export interface Sheet {
+  name: string;
+  csv: string;
+}
+
+export function isSpreadsheetName(name: string): boolean {
+  return /\.(xls[xmb]?|ods)$/i.test(name);
+}
+
 /** The mark on a page that is a scan. */
 export const SCANNED_PAGE = "[This page is a picture, and its text was not read.]";
 

@@ -3,7 +3,7 @@ import { WardroomError } from "../errors.ts";
 import type { Access } from "../sandbox/access.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { WorkerProcess } from "../sandbox/worker-process.ts";
-import { type Document, type DocumentFile, type ReadingLimits, settingOf } from "./document.ts";
+import { type Document, type DocumentFile, type ReadingLimits, type Sheet, settingOf } from "./document.ts";
 import { documentLimits } from "./limits.ts";
 import type { ExtractPiece, ExtractTask } from "./worker/main.ts";
 
@@ -18,6 +18,8 @@ export interface DocumentReader {
   read(file: DocumentFile, signal: AbortSignal): Promise<Document>;
   /** Returns a PDF that has only these pages of another, in base64. They are counted from 1. */
   copyPages(pdf: Uint8Array, pages: number[], signal: AbortSignal): Promise<string>;
+  /** Returns a spreadsheet's sheets as CSV. It throws as `read` does. */
+  readSheets(data: Uint8Array, signal: AbortSignal): Promise<Sheet[]>;
   close(): void;
 }
 
@@ -70,6 +72,9 @@ export function createDocumentReader(
     },
     async copyPages(pdf, pages, signal) {
       return (await run({ name: "", limits: currentLimits(), pages }, pdf, signal)).text;
+    },
+    async readSheets(data, signal) {
+      return JSON.parse((await run({ name: "", limits: currentLimits(), sheets: true }, data, signal)).text);
     },
     close() {
       closed = true;

@@ -49,6 +49,8 @@ export class CallRecorder {
   readonly traceparent: string | undefined;
   /** The provenance of the result. */
   read: Provenance = NO_PROVENANCE;
+  /** The handler's changes, which are stored only together with its result. */
+  readonly changes: ((tx: Tx) => Promise<void>)[] = [];
   #repeat = false;
   #subject: string | undefined;
 
@@ -141,6 +143,8 @@ export class CallRecorder {
   ): Promise<T> {
     const unit = async (tx: Tx): Promise<void> => {
       await after?.(tx, ending);
+      if (this.changes.length > 0 && !ending.error && ((await this.caller.job?.isHeld(tx)) ?? true))
+        for (const change of this.changes) await change(tx);
       await this.end(tx, ending);
     };
     const touched = after && !this.action.footprint ? undefined : this.footprint("outcome");

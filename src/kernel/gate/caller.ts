@@ -90,6 +90,8 @@ export interface JobScope {
   without: string[];
   /** What storing this step touches. */
   footprint(step: StepInfo): Footprint;
+  /** Returns whether this scope may still act for the job. */
+  isHeld(tx: Tx): Promise<boolean>;
   /** Returns whether the job has ever asked for an approval. */
   hasAsked(tx: Tx): Promise<boolean>;
   /** Returns the stored result if this write repeats one that the job already made. May change the step's key. */

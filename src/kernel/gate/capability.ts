@@ -60,6 +60,11 @@ export interface Call {
   provenance: Provenance;
   /** Declares that the result holds words with this provenance, which the calling job then collects. */
   read(provenance: Provenance): void;
+  /**
+   * For a `run` handler: stores its changes in the commit that records its result. Nothing is stored if the handler
+   * throws, or if its job has ended or passed to another worker. It has the lock of its job's room.
+   */
+  commitWithResult(unit: (tx: Tx) => Promise<void>): void;
   signal: AbortSignal | undefined;
   /** In a job: the calls that a model chose together have the same turn. */
   turn?: string | undefined;
@@ -118,6 +123,8 @@ interface Traits<In> {
   unavailable?(): string | undefined;
   /** Returns whether this write keeps the job's voices with what it stores. Such a write needs no check of voices. */
   contained?(input: In, job: JobScope): boolean;
+  /** A write whose `run` handler makes all its changes with `commitWithResult`. After a crash it can safely run again. */
+  atomic?: boolean;
   /** What a `commit` handler touches. Without this, it locks the whole of a PostgreSQL database while it runs. */
   footprint?(input: In, caller: Caller): Footprint;
   /** The part of validation that may take a while, and so must not block. Rejects with INVALID_INPUT. */

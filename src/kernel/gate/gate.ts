@@ -122,7 +122,7 @@ export class Gate {
       if (capability.check) await capability.check(input, caller);
 
       const json = JSON.stringify(input);
-      const once = capability.effect === "write";
+      const once = capability.effect === "write" && !capability.atomic;
       const ambient = capability.ambient && caller.via === "session";
       const footprint: Action["footprint"] = (stage) =>
         stage === "intent" && capability.commit ? capability.footprint?.(input, caller) : NO_LOCKS;
@@ -293,6 +293,7 @@ export class Gate {
       ceiling: ceilingOf(caller, config),
       provenance: withoutMessageIds(provenance ?? provenanceOf(caller, config)),
       read: (found) => recorder.collect(found),
+      commitWithResult: (unit) => void recorder.changes.push(unit),
       signal,
       turn: options.card,
       progress,

@@ -19,7 +19,7 @@ import { checkPulledHandOff } from "./hand-off.ts";
 import { Intake, jobCeiling } from "./intake.ts";
 import type { CheckedJob } from "./job-run.ts";
 import { JobStore } from "./job-store.ts";
-import { createTextRemover, type RemoveText } from "./message-removal.ts";
+import { createTextRemover, type OnMessagesRemoved, type RemoveText } from "./message-removal.ts";
 import { JobDenied } from "./outcome.ts";
 import { pause, pauseCapabilities } from "./pauses.ts";
 import { MessagePoster, type RecheckSources, sayCapability } from "./post-message.ts";
@@ -56,6 +56,7 @@ export function createJobs(
   feed: Feed,
   executorList: Executor[],
   recheckSources: RecheckSources = async (_, provenance) => withoutMessageIds(provenance),
+  removalListeners: OnMessagesRemoved[] = [],
 ) {
   const executors = new Executors(core.config, executorList);
   const jobStore: JobStore = new JobStore(core, feed, executors, () => worker);
@@ -63,7 +64,7 @@ export function createJobs(
   const presence = new Presence(core.clock, core.bus);
   const poster = new MessagePoster(core, intake, jobStore, presence, recheckSources);
   const services = { core, feed, executors, intake, jobStore, poster, recheckSources };
-  const removeText = createTextRemover(services);
+  const removeText = createTextRemover(services, removalListeners);
   const worker: Worker = new Worker(services);
   const hasPresence = ({ principal, job }: Caller): boolean => !job || executors.pulling(principal.id) !== undefined;
   return {

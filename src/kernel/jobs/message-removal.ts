@@ -22,6 +22,9 @@ export type Removal = { deleted: EventRow; by: string } | { room: string; expire
 
 export type RemoveText = (tx: Tx, removal: Removal) => Promise<void>;
 
+/** Deletes what a feature has made from these messages, in the commit that deletes them. */
+export type OnMessagesRemoved = (tx: Tx, room: string, ids: number[]) => Promise<void>;
+
 const jobsHoldingText = query((db, $: { room: string }) =>
   db
     .selectFrom("jobs")
@@ -60,7 +63,7 @@ const eraseUnused = query((db, $: { job: string }) =>
 );
 
 /** Returns a function that erases the text of removed messages from the summaries, copies, jobs and approvals that hold it. */
-export function createTextRemover(services: JobServices): RemoveText {
+export function createTextRemover(services: JobServices, listeners: OnMessagesRemoved[]): RemoveText {
   const { executors, jobStore } = services;
 
   /** A job that only read such a message starts again without it, unless that could repeat a write. */
@@ -89,6 +92,7 @@ export function createTextRemover(services: JobServices): RemoveText {
     const [room, ids] =
       "by" in removal ? [removal.deleted.room, [removal.deleted.id]] : [removal.room, removal.expired];
     const gone = new Set(ids);
+    for (const onRemoved of listeners) await onRemoved(tx, room, ids);
     const stale = await dropDerivedText(tx, room, ids);
     for (const found of await tx.all(jobsHoldingText, { room })) {
       const wasAsked = [found.event, found.answer, found.reply].some((id) => id !== null && gone.has(id));

@@ -115,6 +115,10 @@ export class Scope implements JobScope {
     return job;
   }
 
+  async isHeld(tx: Tx): Promise<boolean> {
+    return (await this.#stored(tx)) !== undefined;
+  }
+
   footprint({ key, kind }: StepInfo): Footprint {
     const needsStep = kind !== "model" && !this.#begun.has(key);
     return {

@@ -10,6 +10,8 @@ export interface ExtractTask {
   limits: ReadingLimits;
   /** Asks for a copy of these pages of a PDF, in base64, in place of its text. */
   pages?: number[];
+  /** Asks for a spreadsheet's sheets, as JSON, in place of its text. */
+  sheets?: boolean;
 }
 
 /** The first piece of a reply describes the document, and the rest are its text. */
@@ -53,10 +55,18 @@ function supervise(): void {
   process.on("disconnect", die);
 }
 
-async function extract({ bytes, name, limits, pages }: ExtractTask & { bytes: ArrayBuffer }): Promise<void> {
+async function perform({ bytes, name, pages, sheets }: ExtractTask & { bytes: ArrayBuffer }): Promise<Document> {
+  if (pages) return copyPages(bytes, pages);
+  if (!sheets) return documentOf(name, Buffer.from(bytes));
+  const { sheetsOf } = await import("./office/sheets.ts");
+  return { format: "spreadsheet", text: JSON.stringify(await sheetsOf(Buffer.from(bytes))), scannedPages: [] };
+}
+
+async function extract(task: ExtractTask & { bytes: ArrayBuffer }): Promise<void> {
+  const { limits } = task;
   const send = (reply: Reply<ExtractPiece>): void => parentPort?.postMessage(reply);
   try {
-    const { text, ...facts } = await (pages ? copyPages(bytes, pages) : documentOf(name, Buffer.from(bytes)));
+    const { text, ...facts } = await perform(task);
     if (text.length > limits.fileMegabytes * MEGABYTE) {
       throw new WardroomError(
         "TOO_LARGE",

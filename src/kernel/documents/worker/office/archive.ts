@@ -29,7 +29,7 @@ export function rewriteArchive(bytes: Buffer): { archive: Uint8Array; notes: Map
 }
 
 /** Sizes are checked before anything is unpacked. Pictures and films are not read, and each shrinks to one byte. */
-function unpack(bytes: Buffer): Record<string, Uint8Array> {
+export function unpack(bytes: Buffer): Record<string, Uint8Array> {
   const media: Record<string, Uint8Array> = {};
   let total = 0;
   unzipSync(bytes, {

@@ -61,7 +61,7 @@ export function sheetNotes(parts: Parts): Map<string, string> {
   return new Map(notes);
 }
 
-function customFormats(styles: string): Map<string, string> {
+export function customFormats(styles: string): Map<string, string> {
   return new Map(findAll(styles, "numFmt").map((it) => [attribute(it, "numFmtId"), attribute(it, "formatCode")]));
 }
 
@@ -94,7 +94,7 @@ function asShown(cell: string, patterns: (string | undefined)[]): string {
   return asText(format(pattern, Number(value), { throws: false }).replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
 }
 
-function unescapeXml(xml: string): string {
+export function unescapeXml(xml: string): string {
   return xml.replace(/&(#x?)?(\w+);/g, (whole, base: string | undefined, name: string) =>
     base ? String.fromCodePoint(Number.parseInt(name, base === "#x" ? 16 : 10)) : (ENTITIES[name] ?? whole),
   );

@@ -32,7 +32,7 @@ export function markdownOf(
     .replace(RegExp(`(?:#+ )?${SLIDE_START}(.*)`, "g"), (_, state) => `# Slide ${++slide} ${state}`.trim());
 }
 
-function blocksText(blocks: Block[] = [], separator = "\n\n"): string {
+export function blocksText(blocks: Block[] = [], separator = "\n\n"): string {
   return blocks.map(blockText).filter(Boolean).join(separator);
 }
 
