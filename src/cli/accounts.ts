@@ -89,7 +89,15 @@ export const accountCommands: Commands = (program) => {
     },
   );
   command(user, "list", "list people").action(async (place: CommonOptions) => {
-    type User = { name: string; admin: boolean; disabled: boolean; held?: true; suspended?: true; groups: string[] };
+    type User = {
+      name: string;
+      admin: boolean;
+      disabled: boolean;
+      held?: true;
+      suspended?: true;
+      groups: string[];
+      email?: string;
+    };
     const { users } = await callAsOperator<{ users: User[] }>(place, "users_list");
     const role = ({ admin, disabled, held, suspended }: User): string =>
       held
@@ -103,24 +111,33 @@ export const accountCommands: Commands = (program) => {
             : admin
               ? "admin"
               : "member";
-    printTable([["NAME", "ROLE", "GROUPS"], ...users.map((it) => [it.name, role(it), it.groups.join(", ")])]);
+    printTable([
+      ["NAME", "ROLE", "GROUPS", "EMAIL"],
+      ...users.map((it) => [it.name, role(it), it.groups.join(", "), it.email ?? ""]),
+    ]);
   });
 
   const token = program.command("token").description("manage tokens");
   command(token, "create <name>", "print a new token for a person or an agent")
     .option("--for-model", "for a model client: it can never approve or administer")
+    .option("--label <text>", "what it is for, to tell it from the others")
     .option("--days <days>", "how long it lasts (default: 90)", numeric)
-    .action((name: string, options: CommonOptions & { forModel?: true; days?: number }) =>
-      printToken(options, "tokens_create", { name, forModel: options.forModel, days: options.days }),
+    .action((name: string, options: CommonOptions & { forModel?: true; days?: number; label?: string }) =>
+      printToken(options, "tokens_create", {
+        name,
+        forModel: options.forModel,
+        days: options.days,
+        label: options.label,
+      }),
     );
   command(token, "list <name>", "list a person's or an agent's tokens and sessions").action(
     async (name: string, place: CommonOptions) => {
-      const { tokens } = await callAsOperator<{ tokens: { id: string; kind: string; expiresAt: string }[] }>(
-        place,
-        "tokens_list",
-        { name },
-      );
-      printTable([["ID", "KIND", "EXPIRES"], ...tokens.map(({ id, kind, expiresAt }) => [id, kind, expiresAt])]);
+      type Token = { id: string; kind: string; expiresAt: string; usedAt: string | null; label?: string };
+      const { tokens } = await callAsOperator<{ tokens: Token[] }>(place, "tokens_list", { name });
+      printTable([
+        ["ID", "KIND", "EXPIRES", "LAST USED", "LABEL"],
+        ...tokens.map(({ id, kind, expiresAt, usedAt, label = "" }) => [id, kind, expiresAt, usedAt ?? "-", label]),
+      ]);
     },
   );
   command(token, "rotate <id>", "print a token's replacement; the old one works for the overlap")

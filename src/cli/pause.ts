@@ -33,6 +33,7 @@ export const pauseCommands: Commands = (program) => {
         reason: options.reason,
       });
       print(`${changed ? "Paused" : "Already paused:"} ${nameOf(target)}.`);
+      if (!changed && options.reason) print("Its reason is now the one that you gave.");
     });
 
   targeted("resume", "end a pause").action(async (agent: string | undefined, options: Options) => {

@@ -66,7 +66,8 @@ export async function openStream(
     const rooms = member.map(({ name }) => name).filter((name) => gate.allows(now, "rooms_read", { room: name }));
     if (room && rooms.length === 0)
       throw new WardroomError("DENIED", "The policy limits reads of this room, so there is no stream.");
-    return { rooms, audience: await audienceOf(store, now, config.current) };
+    const role = JSON.stringify([now.principal.admin, now.principal.groups]);
+    return { rooms, audience: await audienceOf(store, now, config.current), role };
   };
   await feed.subscribe({ handle: caller.principal.id, stream, live, access }, after, () => {
     opened();

@@ -41,7 +41,8 @@ export async function listen(
   app.server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
   await app.ready();
   try {
-    await app.listen({ host, port });
+    // Given "localhost", Fastify would open a second server for IPv6, which nothing here watches or drains.
+    await app.listen({ host: host === "localhost" ? "127.0.0.1" : host, port });
   } catch (cause) {
     await app.close();
     const busy = (cause as NodeJS.ErrnoException).code === "EADDRINUSE";

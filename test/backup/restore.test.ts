@@ -232,6 +232,30 @@ test("a restore repeats the removals that came after its backup, and only those"
   expect(await copy.sql("select handle from members")).toEqual([{ handle: "ada" }]);
 });
 
+test("a restore keeps profiles, but not an address or an avatar that was since replaced or removed", {
+  tags: ["O2", "I6"],
+}, async () => {
+  const server = await startWardroom();
+  const avatar = Buffer.from("\x89PNG", "latin1").toString("base64");
+  for (const name of ["ada", "ben"]) {
+    await server.person(name, { email: `${name}@example.org` });
+    await server.operator.call("users_profile", { name, displayName: `${name} K`, avatar });
+  }
+  const backup = await safe();
+  await succeeds(server.cli("backup", backup.file, ...backup.lock));
+  await succeeds(server.cli("user", "email", "ben", "ben@example.com"));
+  await server.operator.call("users_profile", { name: "ben", avatar: null });
+  await server.stop();
+  const copy = await startWardroom({}, { stopped: true });
+  await succeeds(copy.cli("restore", backup.file, ...backup.open, "--removals", server.data));
+  await copy.start();
+  const { users } = await copy.operator.call("users_list");
+  expect(users.map(({ displayName, email, avatar }) => [displayName, email, Boolean(avatar)])).toEqual([
+    ["ada K", "ada@example.org", true],
+    ["ben K", undefined, false],
+  ]);
+});
+
 test("a restore does not overlook the removals in an old data folder beside the new one", {
   tags: ["O2"],
 }, async () => {

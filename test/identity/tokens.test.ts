@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { startWardroom } from "../fixtures/wardroom.ts";
+import { eventually, startWardroom } from "../fixtures/wardroom.ts";
 
 const HOUR = 3600_000;
 const status = async (client) => (await client.attempt("rooms_list")).status;
@@ -139,4 +139,48 @@ test("a person holds 1,000 tokens and no more", async () => {
   expect((await ada.attempt("tokens_create")).body.error.message).toMatch(/has 1000 tokens/);
   await ada.call("tokens_revoke", { id });
   await ada.call("tokens_create");
+});
+
+test("a token that is rotated twice gives a full life both times, and keeps its label", { tags: ["I3"] }, async () => {
+  const server = await startWardroom();
+  const ada = await server.person("ada");
+  const { id } = await ada.call("tokens_create", { label: "Nightly report", days: 30 });
+  const replacements = [await ada.call("tokens_rotate", { id }), await ada.call("tokens_rotate", { id })];
+  const { tokens } = await ada.call("tokens_list");
+  for (const replacement of replacements) {
+    const { label, createdAt, expiresAt, rotated } = tokens.find((it) => it.id === replacement.id);
+    expect([label, Date.parse(expiresAt) - Date.parse(createdAt), rotated]).toEqual([
+      "Nightly report",
+      30 * 86_400_000,
+      undefined,
+    ]);
+  }
+  expect(tokens.find((it) => it.id === id).rotated).toBe(true);
+  for (const [label, status] of [
+    ["x".repeat(60), 200],
+    ["x".repeat(61), 400],
+    ["two\nlines", 400],
+  ])
+    expect((await ada.attempt("tokens_create", { label })).status).toBe(status);
+});
+
+test("a token's last use is listed at once, and stored only every few minutes and at a stop", async () => {
+  const server = await startWardroom();
+  await server.person("ada");
+  const { id, token } = await server.operator.call("tokens_create", { name: "ada" });
+  const listed = async () =>
+    (await server.operator.call("tokens_list", { name: "ada" })).tokens.find((it) => it.id === id).usedAt;
+  const stored = async () => (await server.sql(`select "usedAt" from tokens where id = '${id}'`))[0].usedAt;
+  expect(await listed()).toBeNull();
+
+  await server.as(token).call("users_me");
+  const first = await listed();
+  expect([typeof first, await stored()]).toEqual(["string", null]);
+  server.clock.advance(5 * 60_000);
+  await eventually(async () => expect(Number(await stored())).toBe(Date.parse(first)));
+
+  await server.as(token).call("users_me");
+  const second = await listed();
+  await server.restart();
+  expect([second > first, await listed()]).toEqual([true, second]);
 });

@@ -14,8 +14,9 @@ import { editCapability, reloadCapability } from "./operator.ts";
 import { passkeyCapabilities } from "./passkeys/capabilities.ts";
 import { deleteExpiredChallenges, passkeyRestoreSteps } from "./passkeys/rows.ts";
 import { peopleCapabilities } from "./people.ts";
-import { profileCapabilities } from "./profiles.ts";
+import { avatarRemoved, profileCapabilities, setAvatar } from "./profiles.ts";
 import { avatarTable, signInTables } from "./tables.ts";
+import { storeTokenUses } from "./token-uses.ts";
 import { tokenCapabilities } from "./tokens.ts";
 
 /** People, their tokens and how they sign in. */
@@ -31,10 +32,12 @@ export const accountsFeature = defineFeature({
       emailRemoved,
       async (tx, { handle }) => (await principalRow(tx, handle)) && setEmail(tx, handle, null),
     ),
+    repeatRemoval(avatarRemoved, (tx, { handle }) => setAvatar(tx, handle, null)),
     ...passkeyRestoreSteps,
   ],
   tokenExpiry: signInExpiry,
   create({ core, jobs, checkpoints }) {
+    let stopStoringUses: (() => void) | undefined;
     let stopRenewals: (() => Promise<void>) | undefined;
     return {
       capabilities: [
@@ -49,6 +52,7 @@ export const accountsFeature = defineFeature({
         reloadCapability(core),
       ],
       start() {
+        stopStoringUses = storeTokenUses(core);
         stopRenewals = startRenewals(core, jobs.cancelAskedBy);
       },
       async sweep(now: number) {
@@ -56,7 +60,10 @@ export const accountsFeature = defineFeature({
         await deleteExpiredConsents(core.store, now);
         await deleteExpiredChallenges(core.store, now);
       },
-      close: () => stopRenewals?.(),
+      async close() {
+        stopStoringUses?.();
+        await stopRenewals?.();
+      },
     };
   },
   routes: async () => ({

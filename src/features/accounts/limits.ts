@@ -14,6 +14,10 @@ export const accountLimits = {
   groups: 200,
   /** Live tokens of one person or agent. Another is refused. */
   tokens: 1000,
+  /** A token's label. A longer one is refused. */
+  labelCharacters: 60,
+  /** How often a server stores when each token and session was last used. A crash forgets the uses since. */
+  lastUseSeconds: 5 * 60,
   /** Passkeys of one person. Another is refused. */
   passkeys: 20,
   /** How long after signing in a passkey can be added. */

@@ -27,6 +27,7 @@ import { issueLoginLink, revokeLoginLinks } from "./login-links.ts";
 import { endSuspension, markConfirmed, SUSPENDED } from "./oidc/suspension.ts";
 import { avatarPaths, DisplayName, setDisplayName } from "./profiles.ts";
 import { AgentList, OwnProfile, SignInLink, UserList } from "./results.ts";
+import { readSignInMethods, shouldOfferPasskey } from "./sign-in-methods.ts";
 
 const Group = z.string().refine((name) => Handle.safeParse(name).success, {
   error:
@@ -59,13 +60,14 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
       access: "people",
       input: z.object({}),
       result: OwnProfile,
-      run: (_, { caller, caller: { principal } }) => ({
+      run: async (_, { caller, caller: { principal } }) => ({
         name: principal.id,
         kind: principal.kind,
         admin: principal.admin,
         groups: principal.groups,
         ...(principal.timezone && { timezone: principal.timezone }),
         ...(principal.email && inPerson(caller) && { email: principal.email }),
+        ...((await shouldOfferPasskey(core, caller)) && { offerPasskey: true }),
         ...(!principal.admin && mayUpload(principal, core.config.current) && { uploader: true }),
       }),
     }),
@@ -83,7 +85,8 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
     }),
     defineCapability({
       name: "users_list",
-      summary: "List the people here. Admins also see groups, email addresses, and those who are disabled.",
+      summary:
+        "List the people here. Admins also see groups, email addresses, how each signs in, and those who are disabled.",
       effect: "read",
       access: "inPerson",
       input: z.object({}),
@@ -97,6 +100,7 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
           ...(avatars.has(handle) && { avatar: avatars.get(handle) }),
         });
         if (!caller.principal.admin) return { users: people.filter((row) => !row.disabled).map(profileOf) };
+        const signInMethodsOf = await readSignInMethods(core);
         return {
           users: people.map((row) => ({
             ...profileOf(row),
@@ -106,6 +110,7 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
             ...(row.disabled === DISABLED_BY_RESTORE && { held: true }),
             ...(row.disabled === SUSPENDED && { suspended: true }),
             groups: JSON.parse(row.groups),
+            ...signInMethodsOf(row.handle),
           })),
         };
       },

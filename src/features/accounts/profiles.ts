@@ -8,6 +8,7 @@ import type { Core } from "../../kernel/gate/core.ts";
 import { Empty } from "../../kernel/gate/results.ts";
 import { personRow, principalRow } from "../../kernel/identity/principals.ts";
 import { columns, query } from "../../kernel/store/query.ts";
+import { defineRemoval } from "../../kernel/store/removals.ts";
 import type { Reader, Tx } from "../../kernel/store/transaction.ts";
 import { resolveOwner } from "./access.ts";
 import { accountLimits } from "./limits.ts";
@@ -63,8 +64,10 @@ export async function setDisplayName(tx: Tx, handle: string, displayName: string
   await tx.run(updateName, { handle, displayName });
 }
 
-async function setAvatar(tx: Tx, handle: string, data: string | null): Promise<void> {
-  await tx.run(deleteAvatar, { handle });
+export const avatarRemoved = defineRemoval("avatar", { handle: z.string() });
+
+export async function setAvatar(tx: Tx, handle: string, data: string | null): Promise<void> {
+  if (await tx.run(deleteAvatar, { handle })) await avatarRemoved.record(tx, { handle });
   if (data === null) return;
   const bytes = Buffer.from(data, "base64");
   if (bytes.length > accountLimits.avatarBytes)

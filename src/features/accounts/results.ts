@@ -8,6 +8,10 @@ export const OwnProfile = z.object({
   groups: z.array(z.string()),
   timezone: z.string().optional(),
   email: z.string().optional(),
+  offerPasskey: z
+    .boolean()
+    .optional()
+    .describe("They have no passkey or single sign-on, and this browser can add a passkey now."),
   uploader: z.boolean().optional().describe("They are no admin, and may upload documents."),
 });
 
@@ -26,6 +30,8 @@ export const UserList = z.object({
       held: z.boolean().optional().describe("Disabled by a restore, until an admin lets them back in."),
       suspended: z.boolean().optional().describe("Disabled until the identity provider confirms them again."),
       groups: z.array(z.string()).optional(),
+      passkeys: z.int().optional().describe("How many they have, if any."),
+      subject: z.string().optional().describe("Who they are at the identity provider, if they are bound to it."),
     }),
   ),
 });
@@ -56,8 +62,11 @@ export const TokenList = z.object({
     z.object({
       id: z.string(),
       kind: z.enum(["login", "session", "api", "model", "job", "pass"]),
+      label: z.string().optional().describe("What a token is for, or a session's browser."),
       createdAt: Timestamp,
       expiresAt: Timestamp,
+      usedAt: Timestamp.nullable().describe("Its last use. One on another replica shows within minutes."),
+      rotated: z.boolean().optional().describe("It has been replaced, and works only for the overlap."),
     }),
   ),
 });

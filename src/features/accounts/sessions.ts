@@ -33,10 +33,11 @@ export async function startSession(
   tx: Tx,
   principal: string,
   via: Method,
+  browser: string | undefined,
   lifetimeMs = core.config.current.signIn.sessionDays * DAY,
 ): Promise<Session> {
   await writeMeta(tx, SIGNED_IN, "yes");
-  const { token } = await issueToken(tx, { principal, kind: "session", lifetimeMs });
+  const { token } = await issueToken(tx, { principal, kind: "session", lifetimeMs, label: browser });
   recordSignIn(core, tx, principal, via, "login");
   return { cookie: sign(core.keys.derive("cookie"), token), lifetimeMs };
 }
@@ -54,7 +55,7 @@ export async function loginLinkOwner({ identity }: Core, link: string): Promise<
 }
 
 /** Uses up a login link and starts a session. Returns undefined if the link is unknown, used or expired. */
-export async function signInByLink(core: Core, link: string): Promise<Session | undefined> {
+export async function signInByLink(core: Core, link: string, browser?: string): Promise<Session | undefined> {
   // A guess costs a read, never a write.
   if (!(await loginLinkOwner(core, link))) return undefined;
   return core.store.write(async (tx) => {
@@ -64,7 +65,7 @@ export async function signInByLink(core: Core, link: string): Promise<Session | 
     // An admin's link counts as a confirmation by the identity provider, which may be down.
     const binding = await bindingOf(tx, core.config.current, row.principal);
     if (binding) await changeBinding(tx, { ...binding, vouchedAt: tx.now });
-    return startSession(core, tx, row.principal, "login");
+    return startSession(core, tx, row.principal, "login", browser);
   });
 }
 

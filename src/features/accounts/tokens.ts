@@ -10,6 +10,7 @@ import { enableIfRestored, findPrincipal } from "../../kernel/identity/principal
 import {
   countTokens,
   issueToken,
+  lifetimeOf,
   liveTokens,
   revokeToken,
   shortenToken,
@@ -39,7 +40,7 @@ async function tokenAsSubject({ id }: { id: string }, _: Caller, reader: Reader)
 
 async function makeToken(
   tx: Tx,
-  grant: { principal: string; kind: "api" | "model"; lifetimeMs: number },
+  grant: { principal: string; kind: "api" | "model"; lifetimeMs: number; label: TokenRow["label"] },
 ): Promise<{ id: string; token: string; expiresAt: string }> {
   if ((await countTokens(tx, grant.principal)) >= accountLimits.tokens)
     throw new WardroomError("CONFLICT", `${grant.principal} has ${accountLimits.tokens} tokens. Revoke one first.`);
@@ -47,7 +48,7 @@ async function makeToken(
   return { id, token, expiresAt: isoTime(expiresAt) };
 }
 
-export function tokenCapabilities({ store, config, clock }: Core) {
+export function tokenCapabilities({ store, config, clock, identity }: Core) {
   return [
     defineCapability({
       name: "tokens_create",
@@ -56,19 +57,26 @@ export function tokenCapabilities({ store, config, clock }: Core) {
       access: "inPerson",
       input: z.object({
         name: Holder,
+        label: z
+          .string()
+          .trim()
+          .max(accountLimits.labelCharacters)
+          .regex(/^[^\p{Cc}\p{Cs}]+$/u, "must be one line of text")
+          .optional()
+          .describe("What it is for, to tell it from the others."),
         forModel: z.boolean().default(false).describe("For a model client: it can never approve or administer."),
         days: z.number().positive().max(3650).default(90).describe("How long it lasts."),
       }),
       subject: ({ name }, caller) => name ?? caller.principal.id,
       result: NewToken,
-      async commit({ name, forModel, days }, { caller }, tx) {
+      async commit({ name, label, forModel, days }, { caller }, tx) {
         const handle = resolveOwner(caller, "tokens", name);
         await enableIfRestored(tx, handle);
         const holder = await findPrincipal(tx, config.current, handle);
         if (holder?.kind !== "person" && holder?.kind !== "agent") {
           throw new WardroomError("NOT_FOUND", `There is no person or agent named "${name ?? caller.principal.id}".`);
         }
-        return makeToken(tx, { principal: holder.id, kind: forModel ? "model" : "api", lifetimeMs: days * DAY });
+        return makeToken(tx, { principal: holder.id, kind: forModel ? "model" : "api", lifetimeMs: days * DAY, label });
       },
     }),
     defineCapability({
@@ -83,12 +91,18 @@ export function tokenCapabilities({ store, config, clock }: Core) {
           ({ kind, consent }) => kind !== "job" && !consent,
         );
         return {
-          tokens: rows.map(({ id, kind, createdAt, expiresAt }) => ({
-            id,
-            kind,
-            createdAt: isoTime(createdAt),
-            expiresAt: isoTime(expiresAt),
-          })),
+          tokens: rows.map(({ id, kind, label, createdAt, expiresAt, lifetimeMs, ...stored }) => {
+            const usedAt = identity.recentUses.get(id) ?? stored.usedAt;
+            return {
+              id,
+              kind,
+              ...(label && { label }),
+              createdAt: isoTime(createdAt),
+              expiresAt: isoTime(expiresAt),
+              usedAt: usedAt ? isoTime(usedAt) : null,
+              ...(lifetimeMs && { rotated: true }),
+            };
+          }),
         };
       },
     }),
@@ -105,7 +119,12 @@ export function tokenCapabilities({ store, config, clock }: Core) {
         if (old.kind !== "api" && old.kind !== "model")
           throw new WardroomError("CONFLICT", `A ${old.kind} token cannot be rotated.`);
         await shortenToken(tx, old, overlapMinutes * MINUTE);
-        return makeToken(tx, { principal: old.principal, kind: old.kind, lifetimeMs: old.expiresAt - old.createdAt });
+        return makeToken(tx, {
+          principal: old.principal,
+          kind: old.kind,
+          lifetimeMs: lifetimeOf(old),
+          label: old.label,
+        });
       },
     }),
     defineCapability({

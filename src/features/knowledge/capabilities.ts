@@ -167,11 +167,19 @@ export function adminCapabilities(core: Core, { ingest, files, maintenance, labe
       summary: "Give a source another classification and other readers.",
       effect: "write",
       access: "admins",
-      input: AccessTerms.extend({ source: SourceName }),
+      input: AccessTerms.extend({
+        source: SourceName,
+        ifUpdatedAt: z.iso
+          .datetime()
+          .optional()
+          .describe("Refuse unless this is still its updatedAt in knowledge_list."),
+      }),
       subject: ({ source }) => sourceAsSubject(source),
       result: Empty,
-      async commit({ source, ...terms }, _, tx) {
+      async commit({ source, ifUpdatedAt, ...terms }, _, tx) {
         const current = await requireEditableSource(tx, source);
+        if (ifUpdatedAt && Date.parse(ifUpdatedAt) !== current.updatedAt)
+          throw new WardroomError("CONFLICT", `${source} has changed since you read it. Look at it again first.`);
         await checkReaders(tx, config.current, terms.readers);
         await classifySource(tx, current, terms);
       },

@@ -28,6 +28,13 @@ const insert = query((db, $: PauseRow) =>
     .values(columns($, "kind", "name", "by", "reason", "at"))
     .onConflict((conflict) => conflict.doNothing()),
 );
+const updateReason = query((db, $: Omit<PauseRow, "at">) =>
+  db
+    .updateTable("pauses")
+    .set(columns($, "by", "reason"))
+    .where("kind", "=", $.kind)
+    .where("name", "=", $.name),
+);
 const remove = query((db, $: PauseKey) =>
   db.deleteFrom("pauses").where("kind", "=", $.kind).where("name", "=", $.name),
 );
@@ -119,6 +126,12 @@ export class Pauses {
     if ((await tx.run(insert, pause)) === 0) return false;
     await this.#changed(tx, pause, true);
     return true;
+  }
+
+  /** Gives a pause that is in force another reason, in the name of whoever gave it. */
+  async explain(tx: Tx, pause: Omit<PauseRow, "at">): Promise<void> {
+    await tx.run(updateReason, pause);
+    await this.#changed(tx, pause, true);
   }
 
   async remove(tx: Tx, key: PauseKey): Promise<boolean> {

@@ -25,6 +25,8 @@ export interface Identity {
   principal(handle: string): Promise<Principal | undefined>;
   /** Returns undefined for a token that is unknown, expired or revoked, or whose holder can no longer act. */
   credential(token: string): Promise<Credential | undefined>;
+  /** The time of each token's last use on this server, by its id, until that is stored. */
+  recentUses: Map<string, number>;
   /** Drops all that is cached. */
   clearCache(): void;
 }
@@ -37,6 +39,7 @@ export function createIdentity(store: Store, config: LiveConfig, clock: Clock, e
   const operatorHash = hashToken(operatorToken);
   const storedToken = accessCache(store, clock, loadToken);
   const storedPrincipal = accessCache(store, clock, (handle) => findPrincipal(store, config.current, handle));
+  const recentUses = new Map<string, number>();
   config.onChange(storedToken.clear);
 
   /** Returns the token with the time at which it really ends. A job's token ends with the token that took the job. */
@@ -57,6 +60,7 @@ export function createIdentity(store: Store, config: LiveConfig, clock: Clock, e
   return {
     operatorToken,
     principal,
+    recentUses,
     clearCache() {
       storedToken.clear();
       storedPrincipal.clear();
@@ -65,9 +69,11 @@ export function createIdentity(store: Store, config: LiveConfig, clock: Clock, e
       const hash = hashToken(token);
       if (hash === operatorHash) return { id: "operator", kind: "operator", principal: OPERATOR, job: null };
       const row = await storedToken.get(hash);
-      if (!row || row.expiresAt <= clock.now()) return undefined;
+      const now = clock.now();
+      if (!row || row.expiresAt <= now) return undefined;
       const holder = await principal(row.principal);
       const { id, kind, job, consent, createdAt } = row;
+      if (holder && kind !== "job" && kind !== "login") recentUses.set(id, now);
       return holder && { id, kind, principal: holder, job, consent, createdAt };
     },
   };

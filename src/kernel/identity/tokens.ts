@@ -7,10 +7,12 @@ import type { Reader, Tx } from "../store/transaction.ts";
 import { accessChanged } from "./access-changes.ts";
 import { newSecret } from "./root-secret.ts";
 
-const insert = query((db, $: TokenRow) =>
+const insert = query((db, $: TokenRow & { label: string | null }) =>
   db
     .insertInto("tokens")
-    .values(columns($, "hash", "id", "principal", "kind", "job", "consent", "taker", "createdAt", "expiresAt")),
+    .values(
+      columns($, "hash", "id", "principal", "kind", "job", "consent", "taker", "label", "createdAt", "expiresAt"),
+    ),
 );
 const byHash = query((db, $: { hash: string }) => db.selectFrom("tokens").selectAll().where("hash", "=", $.hash));
 const byId = query((db, $: { id: string }) => db.selectFrom("tokens").selectAll().where("id", "=", $.id));
@@ -29,8 +31,18 @@ const countMade = query((db, $: { principal: string; now: number }) =>
 const under = query((db, $: { principal: string; id: string }) =>
   db.selectFrom("tokens").select("id").where("principal", "=", $.principal).where("consent", "=", $.id).orderBy("id"),
 );
-const setExpiry = query((db, $: { id: string; expiresAt: number }) =>
-  db.updateTable("tokens").set(columns($, "expiresAt")).where("id", "=", $.id),
+const setExpiry = query((db, $: { id: string; expiresAt: number; lifetimeMs: number }) =>
+  db
+    .updateTable("tokens")
+    .set(columns($, "expiresAt", "lifetimeMs"))
+    .where("id", "=", $.id),
+);
+const setUsedAt = query((db, $: { id: string; usedAt: number }) =>
+  db
+    .updateTable("tokens")
+    .set(columns($, "usedAt"))
+    .where("id", "=", $.id)
+    .where((eb) => eb(eb.fn.coalesce("usedAt", "createdAt"), "<=", $.usedAt)),
 );
 const deleteOne = query((db, $: { id: string }) =>
   db.deleteFrom("tokens").where("id", "=", $.id).returning("principal"),
@@ -61,6 +73,7 @@ export async function issueToken(
     job?: string;
     consent?: string;
     taker?: string | undefined;
+    label?: string | null | undefined;
   },
 ): Promise<IssuedToken> {
   const issued = { id: newId("tok", tx.now), token: randomToken(), expiresAt: Math.ceil(tx.now + grant.lifetimeMs) };
@@ -70,6 +83,7 @@ export async function issueToken(
     job: grant.job ?? null,
     consent: grant.consent ?? null,
     taker: grant.taker ?? null,
+    label: grant.label ?? null,
     hash: hashToken(issued.token),
     createdAt: tx.now,
   });
@@ -98,8 +112,19 @@ export function tokensOfConsent(reader: Reader, consent: { principal: string; id
   return reader.all(under, consent);
 }
 
+/** Keeps the later time if another server has stored one. */
+export async function markTokenUsed(tx: Tx, id: string, usedAt: number): Promise<void> {
+  await tx.run(setUsedAt, { id, usedAt });
+}
+
+/** Returns how long a token was made to last, even if it has since been shortened. */
+export function lifetimeOf({ lifetimeMs, createdAt, expiresAt }: TokenRow): number {
+  return lifetimeMs ?? expiresAt - createdAt;
+}
+
 export async function shortenToken(tx: Tx, token: TokenRow, remainingMs: number): Promise<void> {
-  await tx.run(setExpiry, { id: token.id, expiresAt: Math.min(token.expiresAt, Math.ceil(tx.now + remainingMs)) });
+  const expiresAt = Math.min(token.expiresAt, Math.ceil(tx.now + remainingMs));
+  await tx.run(setExpiry, { id: token.id, expiresAt, lifetimeMs: lifetimeOf(token) });
   await accessChanged(tx, token.principal);
 }
 

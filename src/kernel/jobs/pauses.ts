@@ -17,7 +17,12 @@ import { findWriteInDoubt } from "./steps.ts";
 
 const Target = z.object({
   agent: Handle.optional().describe("One agent, in every room."),
-  room: RoomName.optional().describe("Every agent, in one room."),
+  room: z
+    .string()
+    .overwrite((name) => name.replace(/^#/, ""))
+    .pipe(RoomName)
+    .optional()
+    .describe("Every agent, in one room."),
   everything: z.literal(true).optional().describe("Every agent, model call and tool."),
 });
 
@@ -98,7 +103,7 @@ export function pauseCapabilities(services: JobServices) {
           .max(200)
           .regex(/^[^\p{Cc}\p{Cs}]*$/u, "must be one line of text")
           .default("")
-          .describe("Shown to everyone whose work it holds up."),
+          .describe("Shown to everyone whose work it holds up. It replaces the reason of a pause that is in force."),
       }),
       subject: subjectOf,
       result: PauseList.extend({ changed: z.boolean() }),
@@ -108,7 +113,10 @@ export function pauseCapabilities(services: JobServices) {
           throw new WardroomError("NOT_FOUND", `There is no agent named "${target.agent}".`);
         if (target.room && !(await roomNamed(tx, target.room)))
           throw new WardroomError("NOT_FOUND", `There is no room named "${target.room}".`);
-        return { changed: await pause(services, tx, target, caller.principal.id, reason), ...(await listPauses(tx)) };
+        const by = caller.principal.id;
+        const changed = await pause(services, tx, target, by, reason);
+        if (!changed && reason) await services.core.pauses.explain(tx, { ...keyOf(target), by, reason });
+        return { changed, ...(await listPauses(tx)) };
       },
     }),
     defineCapability({

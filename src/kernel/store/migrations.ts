@@ -6,7 +6,7 @@ import { auditLinks, auditTables } from "./schema/audit.ts";
 import { commitTables } from "./schema/commits.ts";
 import { copyTables } from "./schema/copies.ts";
 import { grantTables } from "./schema/grants.ts";
-import { identityTables, profileColumns, timeZoneColumn } from "./schema/identity.ts";
+import { identityTables, profileColumns, timeZoneColumn, tokenDetails } from "./schema/identity.ts";
 import { delegatedJobs, jobAttempts, jobTables } from "./schema/jobs.ts";
 import { olderServerTriggers } from "./schema/older-servers.ts";
 import { outboxTables } from "./schema/outbox.ts";
@@ -57,6 +57,7 @@ const kernelMigrations: Migrations = {
     olderServerTriggers,
     timeZoneColumn,
     profileColumns,
+    tokenDetails,
     usageCachedInput,
     usageDay,
     attachmentParts,

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { Handle } from "../../kernel/config/fields.ts";
-import { reservedHandles } from "../../kernel/config/schema.ts";
+import { parseListen, reservedHandles } from "../../kernel/config/schema.ts";
 import { packageRoot } from "../../kernel/version.ts";
 
 /** Writes the starter configuration unless one exists, and returns whether it did. */
@@ -11,8 +11,17 @@ export function writeStarter(file: string, env: Record<string, string | undefine
   const folder = dirname(file);
   mkdirSync(join(folder, "notes"), { recursive: true });
   const schema = relative(folder, join(packageRoot, "docs", "wardroom.schema.json"));
-  writeFileSync(file, starter(schema, env.WARDROOM_LISTEN ?? "127.0.0.1:7420", firstHandle()), { flag: "wx" });
+  writeFileSync(file, starter(schema, addressKeys(env.WARDROOM_LISTEN ?? "localhost:7420"), firstHandle()), {
+    flag: "wx",
+  });
   return true;
+}
+
+/** Browsers offer passkeys on the name localhost, and never on an IP address. */
+function addressKeys(listen: string): string {
+  const { host, port } = parseListen(listen);
+  const key = `listen: ${JSON.stringify(host === "127.0.0.1" ? `localhost:${port}` : listen)}`;
+  return host === "0.0.0.0" ? `${key}\npublicUrl: http://localhost:${port}` : key;
 }
 
 function firstHandle(): string {
@@ -25,11 +34,11 @@ function firstHandle(): string {
   }
 }
 
-function starter(schema: string, listen: string, admin: string): string {
+function starter(schema: string, address: string, admin: string): string {
   return `# yaml-language-server: $schema=${schema}
 # Wardroom's configuration. A saved change takes effect within seconds, and "wardroom check" validates it.
 version: 1
-listen: ${JSON.stringify(listen)}
+${address}
 
 # Until someone has signed in, "wardroom serve" prints a login link for this admin.
 firstAdmin: ${admin}

@@ -64,7 +64,7 @@ export async function syncProfile({ log }: Core, tx: Tx, handle: string, claims:
 export async function completeSignOn(
   core: Core,
   oidc: OidcConfig,
-  { claims, refresh }: SignOn,
+  { claims, refresh, browser }: SignOn & { browser: string | undefined },
   cancelJobs: CancelJobs,
 ): Promise<Session> {
   const [issuer, subject] = [issuerOf(oidc), claims.sub];
@@ -73,7 +73,7 @@ export async function completeSignOn(
     const vouched = { vouchedAt: tx.now, refresh: encryptRefreshToken(core, handle, refresh), askedAt: tx.now };
     await changeBinding(tx, { handle, issuer, subject, ...vouched });
     await syncProfile(core, tx, handle, claims);
-    return startSession(core, tx, handle, "oidc", oidc.sessionHours * HOUR);
+    return startSession(core, tx, handle, "oidc", browser, oidc.sessionHours * HOUR);
   }
 
   // A refusal is returned as a string and not thrown, so that its audit record is committed.

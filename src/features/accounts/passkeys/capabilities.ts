@@ -1,20 +1,20 @@
 import { z } from "zod";
-import { isoTime, SECOND } from "../../../kernel/clock.ts";
+import { isoTime } from "../../../kernel/clock.ts";
 import { Handle } from "../../../kernel/config/fields.ts";
 import { WardroomError } from "../../../kernel/errors.ts";
 import { type Call, defineCapability } from "../../../kernel/gate/capability.ts";
 import type { Core } from "../../../kernel/gate/core.ts";
 import { Empty } from "../../../kernel/gate/results.ts";
 import { resolveOwner } from "../access.ts";
-import { accountLimits } from "../limits.ts";
 import { bindingOf } from "../oidc/bindings.ts";
 import { PasskeyList } from "../results.ts";
 import { requireSession } from "../sessions.ts";
+import { signedInRecently } from "../sign-in-methods.ts";
 import { passkeysUnavailableReason } from "./availability.ts";
 import { deletePasskey, passkeyById, passkeysOf } from "./rows.ts";
 
 export function passkeyCapabilities(core: Core) {
-  const { store, config, clock } = core;
+  const { store, config } = core;
 
   async function unavailableReasonFor(person: string): Promise<string | undefined> {
     if (await bindingOf(store, config.current, person)) return "This account signs in through the identity provider.";
@@ -25,8 +25,7 @@ export function passkeyCapabilities(core: Core) {
     await requireSession(call);
     const reason = await unavailableReasonFor(call.caller.principal.id);
     if (reason) throw new WardroomError("DENIED", reason);
-    // A passkey outlasts the session that adds it, so an unattended browser or a copied cookie must not be enough.
-    if (clock.now() - (call.caller.signedInAt ?? 0) >= accountLimits.enrolSeconds * SECOND) {
+    if (!signedInRecently(core, call.caller)) {
       const message =
         "A passkey can be added only within an hour of signing in. Sign in again, with another passkey or a new login link.";
       throw new WardroomError("DENIED", message);

@@ -111,7 +111,7 @@ async function verifySignIn(core: Core, response: AuthenticationResponseJSON) {
   return { nonce, passkey, counter: authenticationInfo.newCounter };
 }
 
-export async function signInByPasskey(core: Core, response: unknown): Promise<Session> {
+export async function signInByPasskey(core: Core, response: unknown, browser?: string): Promise<Session> {
   const refuse = (cause?: unknown): never => {
     if (cause instanceof WardroomError) throw cause;
     const message = "That passkey does not work here. It may have been removed: try another, or ask for a login link.";
@@ -124,7 +124,7 @@ export async function signInByPasskey(core: Core, response: unknown): Promise<Se
     // A passkey must not be a way around the provider.
     const admitted = (await findPrincipal(tx, config, principal)) && !(await bindingOf(tx, config, principal));
     if (admitted && (await consume(tx, nonce)) && (await usePasskey(tx, passkey, counter)))
-      return startSession(core, tx, principal, "passkey");
+      return startSession(core, tx, principal, "passkey", browser);
     return void recordSignIn(core, tx, principal, "passkey", "login", "denied");
   });
   return session ?? refuse();

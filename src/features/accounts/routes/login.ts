@@ -4,9 +4,11 @@ import type { Door } from "../../../http/door.ts";
 import { sendPage } from "../../../http/page.ts";
 import { isLoopback } from "../../../kernel/config/fields.ts";
 import { WardroomError } from "../../../kernel/errors.ts";
+import { browserName } from "../browser-names.ts";
 import { accountLimits } from "../limits.ts";
 import { passkeysUnavailableReason } from "../passkeys/availability.ts";
 import { loginLinkOwner, signInByLink } from "../sessions.ts";
+import { canSignInAgain } from "../sign-in-methods.ts";
 import { attemptLimit } from "./attempt-limit.ts";
 import { OIDC_PATH, oidcDoor, takeProblem } from "./oidc.ts";
 
@@ -25,16 +27,18 @@ export const loginDoor: Door = (app, parts) => {
   // What the sign-in page offers.
   app.post("/sign-in", small, async (request, reply) => {
     const { oidc } = core.config.current.signIn;
+    const session = await auth.session(request.headers);
     return {
       provider: oidc && { name: oidc.name, url: core.publicUrl() + OIDC_PATH },
       passkeys: passkeysUnavailableReason(core) === undefined,
       problem: takeProblem(core, request, reply),
-      session: (await auth.session(request.headers))?.id,
+      session: session?.id,
+      canSignInAgain: session && (await canSignInAgain(core, session.principal.id)),
     };
   });
 
-  async function useLoginLink({ params }: FastifyRequest<Link>, reply: FastifyReply): Promise<FastifyReply> {
-    const session = await signInByLink(core, params.token);
+  async function useLoginLink({ params, headers }: FastifyRequest<Link>, reply: FastifyReply): Promise<FastifyReply> {
+    const session = await signInByLink(core, params.token, browserName(headers));
     if (session) setSession(core, reply, session);
     return reply.redirect(session ? "/" : EXPIRED, 303);
   }
@@ -61,7 +65,11 @@ export const loginDoor: Door = (app, parts) => {
 
   app.post("/sign-in/passkey/options", passkeys, async () => (await loadWebAuthn()).signInOptions(core));
   app.post("/sign-in/passkey", passkeys, async (request, reply) => {
-    setSession(core, reply, await (await loadWebAuthn()).signInByPasskey(core, request.body));
+    setSession(
+      core,
+      reply,
+      await (await loadWebAuthn()).signInByPasskey(core, request.body, browserName(request.headers)),
+    );
     return {};
   });
 

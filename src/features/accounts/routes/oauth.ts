@@ -18,7 +18,7 @@ const names: Partial<Record<ErrorCode, string>> = {
 
 /** Returns this server's address as the client knows it. A client checks that, and may use any loopback name. */
 function addressFor(core: Core, { headers }: FastifyRequest): string {
-  const local = /^localhost:\d+$/.test(headers.host ?? "") && !core.config.current.publicUrl;
+  const local = /^(localhost|127\.0\.0\.1):\d+$/.test(headers.host ?? "") && !core.config.current.publicUrl;
   return local ? `http://${headers.host}` : core.publicUrl();
 }
 

@@ -6,6 +6,7 @@ import { failureOf } from "../../../http/failure.ts";
 import { MINUTE, SECOND } from "../../../kernel/clock.ts";
 import { WardroomError } from "../../../kernel/errors.ts";
 import type { Core } from "../../../kernel/gate/core.ts";
+import { browserName } from "../browser-names.ts";
 import type { OidcConfig } from "../config.ts";
 import { accountLimits } from "../limits.ts";
 import type { Attempt } from "../oidc/provider.ts";
@@ -76,7 +77,11 @@ export const oidcDoor: Door = (app, { core, jobs }) => {
       );
       return sendToProvider(reply, attempt.next, false);
     }
-    setSession(core, reply, await completeSignOn(core, oidc, signOn, jobs.cancelAskedBy));
+    setSession(
+      core,
+      reply,
+      await completeSignOn(core, oidc, { ...signOn, browser: browserName(request.headers) }, jobs.cancelAskedBy),
+    );
     // The browser withholds the new cookie from this redirect too. The page needs none, and its own requests carry it.
     return reply.redirect(`/${attempt.next}`, 303);
   });

@@ -17,6 +17,8 @@ const ALIVE = liveFrame("alive", {});
 export interface Access {
   rooms: string[];
   audience: Audience;
+  /** Changes whenever the reader's admin flag or groups do. */
+  role: string;
 }
 
 export interface Subscription {
@@ -75,9 +77,9 @@ export class Subscribers {
       this.#config = this.core.config.current;
       this.#checked = await latestChange(this.core.store);
     }
-    const { rooms, audience } = await subscription.access();
+    const { rooms, audience, role } = await subscription.access();
     if (stream.destroyed) return undefined;
-    const subscriber: Subscriber = { ...subscription, audience, rooms: [], behind: false, stale: false };
+    const subscriber: Subscriber = { ...subscription, audience, role, rooms: [], behind: false, stale: false };
     this.all.add(subscriber);
     this.#count(handle, 1);
     this.#move(subscriber, rooms);
@@ -131,6 +133,8 @@ export class Subscribers {
     if (!access) this.end(subscriber);
     if (!access || !this.all.has(subscriber)) return false;
     subscriber.audience = access.audience;
+    if (subscriber.live && access.role !== subscriber.role) subscriber.stream.write(liveFrame("role", {}));
+    subscriber.role = access.role;
     if (access.rooms.join() !== subscriber.rooms.join()) {
       this.#move(subscriber, access.rooms);
       if (subscriber.live) subscriber.stream.write(liveFrame("rooms", {}));

@@ -33,6 +33,12 @@ export interface TokenRow {
   consent: string | null;
   /** For a job's token: the id of the agent's token that took the job. It ends when that one does. */
   taker: string | null;
+  /** What tells it from its holder's others. */
+  label?: string | null;
+  /** It can lag by a few minutes. */
+  usedAt?: number | null;
+  /** For a token that a rotation has cut short: how long it was made to last. */
+  lifetimeMs?: number | null;
   createdAt: number;
   expiresAt: number;
 }
@@ -57,6 +63,12 @@ export const identityTables = `
 `;
 
 export const timeZoneColumn = "alter table principals add column timezone text;";
+
+export const tokenDetails = `
+  alter table tokens add column label text;
+  alter table tokens add column "usedAt" bigint;
+  alter table tokens add column "lifetimeMs" bigint;
+`;
 
 export const profileColumns = `
   alter table principals add column email text;
