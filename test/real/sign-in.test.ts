@@ -63,7 +63,7 @@ test("a person adds a passkey, signs in with it, and cannot once it is removed",
   const openAccount = () => page.getByRole("link", { name: "Account" }).click();
   const signOut = () => button(page.getByRole("main"), "Sign out").click();
   async function add(name) {
-    await button(page, "Add a passkey").click();
+    await button(page.getByRole("main"), "Add a passkey").click();
     await page.getByLabel("Name").fill(name);
     await confirm(page, "Continue");
   }
@@ -87,15 +87,16 @@ test("a person adds a passkey, signs in with it, and cannot once it is removed",
   await confirm(page, "Remove");
   await page.getByText("you will not need another login link").waitFor();
   await signOut();
+  await confirm(page, "Sign out anyway");
   await button(page, "Sign in with a passkey").click();
   await page.getByRole("alert").getByText("does not work here").waitFor();
 });
 
 test("a person makes a token, sees it once and revokes it, and ends another session", { tags: ["I3"] }, async () => {
   const server = await startWardroom();
-  const { link } = await server.operator.call("users_add", { name: "ada" });
-  const other = await server.operator.call("users_link", { name: "ada" });
+  const other = await server.operator.call("users_add", { name: "ada" });
   await fetch(other.link, { method: "POST", redirect: "manual" });
+  const { link } = await server.operator.call("users_link", { name: "ada" });
   const page = await openPage(`${link}#/account`, PHONE);
   await button(page, "New token").click();
   await inspect(page, "token-new-phone");
@@ -106,11 +107,11 @@ test("a person makes a token, sees it once and revokes it, and ends another sess
   await confirm(page, "Close");
   expect(await page.content()).not.toContain(holder.token);
 
-  await button(page, "Revoke model token").click();
+  await button(page, "Revoke Model token").click();
   await confirm(page, "Revoke");
   await page.getByText("You have no tokens.").waitFor();
   expect((await holder.attempt("users_me")).status).toBe(401);
-  await button(page, "Revoke another browser").click();
+  await button(page, "Revoke Browser session").click();
   await confirm(page, "Revoke");
   await counted(section(page, "Sessions").getByRole("listitem"), 1);
   await section(page, "Sessions").getByText("This browser").waitFor();

@@ -95,10 +95,6 @@ test("empty pages teach the next step, and a member gets neither the pages nor t
   expect(loaded.filter((name) => name.includes("/Admin-"))).toEqual([]);
   const reads = "audit_list audit_verify tools_health pauses_list monitor_flags grants_list knowledge_list";
   for (const name of reads.split(" ")) expect((await bob.attempt(name)).body.error.code).toBe("CAPABILITY_NOT_FOUND");
-
-  await server.operator.call("users_update", { name: "ada", admin: false });
-  await tab(page, "Audit");
-  await page.getByRole("alert").getByText("audit_list").waitFor();
 });
 
 test("an admin adds a person, changes their groups, manages their tokens and disables them", async () => {

@@ -36,6 +36,7 @@ test("signing out, a spent link and a disabled account each lead to the page tha
   const { server, ada, bob } = await team();
   const page = await openPage(ada.link);
   await button(page, "Sign out").click();
+  await button(page, "Sign out anyway").click();
   await page.getByRole("heading", { name: "Sign in to Wardroom" }).waitFor();
   await page.goto(ada.link);
   await page.getByRole("heading", { name: "That link no longer works" }).waitFor();

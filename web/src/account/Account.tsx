@@ -1,19 +1,20 @@
 import "./account.css";
-import { CircleUser, LogOut } from "lucide-react";
+import { CircleUser } from "lucide-react";
 import type { ReactNode } from "react";
 import { Avatar } from "../controls/Avatar.tsx";
-import { Problem } from "../controls/Problem.tsx";
-import { useDirectory } from "../server/directory.ts";
+import { useDirectory, usePerson } from "../server/directory.ts";
 import { PageHeader } from "../shell/PageHeader.tsx";
 import { Clients } from "./Clients.tsx";
+import { Connections } from "./Connections.tsx";
+import { EditProfile } from "./EditProfile.tsx";
 import { Passkeys } from "./Passkeys.tsx";
-import { useSignOut } from "./session.ts";
+import { SignOut } from "./SignOut.tsx";
 import { TimeZone } from "./TimeZone.tsx";
 import { Tokens } from "./Tokens.tsx";
 
 export function Account(): ReactNode {
-  const { name, admin, groups = [] } = useDirectory().me;
-  const signOut = useSignOut();
+  const { name, email, admin, groups = [] } = useDirectory().me;
+  const person = usePerson(name);
   return (
     <main className="pane">
       <PageHeader icon={<CircleUser />} title="Account" />
@@ -21,20 +22,22 @@ export function Account(): ReactNode {
         <div className="stack">
           <div className="profile">
             <Avatar name={name} />
-            <div className="grow">
-              <h2 className="clip">{name}</h2>
+            <div className="grow who">
+              <h2>{person?.displayName ?? name}</h2>
+              <p className="muted">{[`@${name}`, email].filter(Boolean).join(" · ")}</p>
               <p className="muted">
                 {admin ? "Admin" : "Member"}
                 {groups.length > 0 && ` · in ${groups.join(", ")}`}
               </p>
             </div>
-            <button type="button" className="button" onClick={() => signOut.mutate()}>
-              <LogOut /> Sign out
-            </button>
+            <div className="row">
+              {person && <EditProfile person={person} />}
+              <SignOut look="button" />
+            </div>
           </div>
-          <Problem error={signOut.error} />
           <TimeZone />
           <Passkeys />
+          <Connections />
           <Clients />
           <Tokens />
         </div>

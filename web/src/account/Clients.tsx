@@ -1,10 +1,10 @@
 import { Plug } from "lucide-react";
 import type { ReactNode } from "react";
 import { useRead, useWrite } from "../server/cache.ts";
-import { dayOf, End, Holding, Holdings } from "./Holdings.tsx";
+import { dayOf, End, FRESH, Holding, Holdings } from "./Holdings.tsx";
 
 export function Clients(): ReactNode {
-  const read = useRead("clients_list", {}, { staleTime: 0 });
+  const read = useRead("clients_list", {}, FRESH);
   const revoke = useWrite("clients_revoke", "clients_list");
   const rows = read.data?.clients.map(({ id, name, destination, createdAt, expiresAt }) => (
     <Holding

@@ -7,6 +7,9 @@ const dated = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 /** Kept on one line. */
 export const dayOf = (at: string): string => dated.format(new Date(at)).replaceAll(" ", "\u00a0");
 
+/** No stream announces a change to these lists, so each is read again whenever it is looked at. */
+export const FRESH = { staleTime: 0, refetchOnWindowFocus: true } as const;
+
 interface Props {
   title: string;
   about: string;
@@ -49,7 +52,7 @@ export function Holding(props: {
         <strong>{props.name}</strong>
         <p className="muted">{props.detail}</p>
       </div>
-      {props.children}
+      <div className="row">{props.children}</div>
     </li>
   );
 }

@@ -9,8 +9,8 @@ import { useAgent } from "../server/directory.ts";
 /** For oneself or, given a `name`, for another person or an agent. */
 export function NewToken({ name }: { name?: string }): ReactNode {
   const agent = useAgent(name);
-  async function create({ kind, days }: Fields): Promise<ReactNode> {
-    const input = { name, forModel: kind === "model", days: Number(days) };
+  async function create({ label, kind, days }: Fields): Promise<ReactNode> {
+    const input = { name, label, forModel: kind === "model", days: Number(days) };
     const { token } = await change("tokens_create", input, "tokens_list");
     return <Secret value={token}>This token acts as {name ?? "you"}.</Secret>;
   }
@@ -22,6 +22,13 @@ export function NewToken({ name }: { name?: string }): ReactNode {
       look=""
       run={create}
     >
+      <Text
+        label="Name"
+        name="label"
+        maxLength={60}
+        placeholder="Nightly report"
+        hint="Optional. It says what the token is for."
+      />
       {!agent && (
         <fieldset className="field">
           <legend className="unseen">Kind</legend>

@@ -1,32 +1,18 @@
 import { Fingerprint } from "lucide-react";
 import type { ReactNode } from "react";
-import { Action } from "../controls/Action.tsx";
-import { Text } from "../controls/Inputs.tsx";
 import { useRead, useWrite } from "../server/cache.ts";
-import { addPasskey } from "./ceremonies.ts";
-import { dayOf, End, Holding, Holdings } from "./Holdings.tsx";
+import { AddPasskey } from "./AddPasskey.tsx";
+import { dayOf, End, FRESH, Holding, Holdings } from "./Holdings.tsx";
+
+export function describePasskey({ createdAt, usedAt }: { createdAt: string; usedAt: string | null }): string {
+  return `Added ${dayOf(createdAt)} · ${usedAt ? `last used ${dayOf(usedAt)}` : "never used"}`;
+}
 
 export function Passkeys(): ReactNode {
-  const read = useRead("passkeys_list", {}, { staleTime: 0 });
-  const remove = useWrite("passkeys_remove", "passkeys_list");
-  const add = (
-    <Action
-      label="Add a passkey"
-      title="Add a passkey"
-      action="Continue"
-      look=""
-      run={({ name = "" }) => addPasskey(name)}
-    >
-      <Text label="Name" name="name" required maxLength={60} pattern=".*\S.*" placeholder="Work laptop" />
-    </Action>
-  );
-  const rows = read.data?.passkeys.map(({ id, name, createdAt, usedAt }) => (
-    <Holding
-      key={id}
-      icon={<Fingerprint />}
-      name={name}
-      detail={`Added ${dayOf(createdAt)} · ${usedAt ? `last used ${dayOf(usedAt)}` : "never used"}`}
-    >
+  const read = useRead("passkeys_list", {}, FRESH);
+  const remove = useWrite("passkeys_remove", "passkeys_list", "users_me");
+  const rows = read.data?.passkeys.map(({ id, name, ...times }) => (
+    <Holding key={id} icon={<Fingerprint />} name={name} detail={describePasskey(times)}>
       <End verb="Remove" what={name} run={() => remove.mutateAsync({ id })}>
         It will no longer sign you in. Sessions that it opened stay until you end them.
       </End>
@@ -36,7 +22,7 @@ export function Passkeys(): ReactNode {
     <Holdings
       title="Passkeys"
       about="Sign in with your fingerprint, face or device PIN."
-      action={read.data && !read.data.unavailable && add}
+      action={read.data && !read.data.unavailable && <AddPasskey look="" />}
       read={read}
       rows={rows}
     >

@@ -1,15 +1,14 @@
 import "./doorway.css";
-import { useMutation } from "@tanstack/react-query";
 import { Fingerprint, LogIn } from "lucide-react";
 import type { ReactNode } from "react";
+import { useAction } from "../controls/once.ts";
 import { Problem } from "../controls/Problem.tsx";
 import { signInByPasskey } from "./ceremonies.ts";
 import { hasEnded, useSignInState } from "./session.ts";
 
 export default function SignIn(): ReactNode {
   const { data, error, refetch, isPending } = useSignInState();
-  const passkey = useMutation({
-    mutationFn: signInByPasskey,
+  const passkey = useAction(signInByPasskey, {
     onSuccess() {
       // Afresh, so that nothing is left of whoever was signed in before.
       history.replaceState(null, "", `/${location.hash}`);

@@ -1,45 +1,17 @@
-import { AppWindow, Bot, KeyRound, Link, MonitorSmartphone } from "lucide-react";
 import type { ReactNode } from "react";
-import { Time } from "../controls/Time.tsx";
-import { useRead, useWrite } from "../server/cache.ts";
-import { dayOf, End, Holding, Holdings } from "./Holdings.tsx";
+import { change, useRead } from "../server/cache.ts";
+import { End, FRESH, Holding, Holdings } from "./Holdings.tsx";
 import { NewToken } from "./NewToken.tsx";
 import { useSignInState } from "./session.ts";
-
-const kinds = {
-  api: { name: "Personal token", icon: <KeyRound /> },
-  model: { name: "Model token", icon: <Bot /> },
-  session: { name: "Another browser", icon: <MonitorSmartphone /> },
-  login: { name: "Unused login link", icon: <Link /> },
-  pass: { name: "Pass for an app", icon: <AppWindow /> },
-  job: { name: "A job's token", icon: <Bot /> },
-};
+import { nameOfToken, RotateToken, type Token, TokenDetail, tokenKinds } from "./TokenParts.tsx";
 
 export function Tokens(): ReactNode {
-  const read = useRead("tokens_list", {}, { staleTime: 0 });
-  const revoke = useWrite("tokens_revoke", "tokens_list");
+  const read = useRead("tokens_list", {}, FRESH);
   const current = useSignInState().data?.session;
-  const rowsOf = (...shown: (keyof typeof kinds)[]): ReactNode[] | undefined =>
+  const rowsOf = (...kinds: Token["kind"][]): ReactNode[] | undefined =>
     read.data?.tokens
-      .filter(({ kind }) => shown.includes(kind))
-      .map(({ id, kind, createdAt, expiresAt }) => (
-        <Holding
-          key={id}
-          icon={kinds[kind].icon}
-          name={id === current ? "This browser" : kinds[kind].name}
-          detail={
-            <>
-              Since <Time at={createdAt} withDate /> · until {dayOf(expiresAt)}
-            </>
-          }
-        >
-          {id !== current && (
-            <End verb="Revoke" what={kinds[kind].name.toLowerCase()} run={() => revoke.mutateAsync({ id })}>
-              Whatever holds it loses access at once.
-            </End>
-          )}
-        </Holding>
-      ));
+      .filter(({ kind }) => kinds.includes(kind))
+      .map((token) => <TokenRow key={token.id} token={token} isCurrent={token.id === current} />);
   return (
     <>
       <Holdings
@@ -58,5 +30,21 @@ export function Tokens(): ReactNode {
         rows={rowsOf("session", "login", "pass")}
       />
     </>
+  );
+}
+
+function TokenRow({ token, isCurrent }: { token: Token; isCurrent: boolean }): ReactNode {
+  const name = nameOfToken(token);
+  return (
+    <Holding icon={tokenKinds[token.kind].icon} name={name} detail={<TokenDetail {...token} />}>
+      <RotateToken token={token} holder="you" />
+      {isCurrent ? (
+        <span className="pill good">This browser</span>
+      ) : (
+        <End verb="Revoke" what={name} run={() => change("tokens_revoke", { id: token.id }, "tokens_list")}>
+          Whatever holds it loses access at once.
+        </End>
+      )}
+    </Holding>
   );
 }

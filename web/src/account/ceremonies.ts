@@ -22,7 +22,7 @@ export async function addPasskey(name: string): Promise<void> {
   const options: object = await rpc("passkeys_begin", {});
   const optionsJSON = options as PublicKeyCredentialCreationOptionsJSON;
   const credential = { ...(await startRegistration({ optionsJSON }).catch(reword)) };
-  await change("passkeys_add", { name, credential }, "passkeys_list");
+  await change("passkeys_add", { name, credential }, "passkeys_list", "users_me");
 }
 
 export async function signInByPasskey(): Promise<void> {

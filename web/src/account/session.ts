@@ -1,4 +1,4 @@
-import { type UseMutationResult, type UseQueryResult, useMutation, useQuery } from "@tanstack/react-query";
+import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { post } from "../server/rpc.ts";
 
 interface SignInState {
@@ -8,14 +8,21 @@ interface SignInState {
   problem?: string;
   /** The id of this browser's session. */
   session?: string;
+  /** Whether this browser's person could get back in without a login link from an admin. */
+  canSignInAgain?: boolean;
+}
+
+export function readSignInState(): Promise<SignInState> {
+  return post("/sign-in") as Promise<SignInState>;
 }
 
 export function useSignInState(): UseQueryResult<SignInState> {
-  return useQuery({ queryKey: ["sign-in"], queryFn: () => post("/sign-in") as Promise<SignInState>, gcTime: 0 });
+  return useQuery({ queryKey: ["sign-in"], queryFn: readSignInState, gcTime: 0 });
 }
 
-export function useSignOut(): UseMutationResult<unknown, Error, void> {
-  return useMutation({ mutationFn: () => post("/logout"), onSuccess: () => leave("signed out") });
+export async function signOut(): Promise<void> {
+  await post("/logout");
+  leave("signed out");
 }
 
 const ENDED = "session ended";

@@ -177,7 +177,9 @@ function Trust({ agent }: { agent: string }): ReactNode {
               label="Set trust"
               title={`Trust in ${agent}`}
               action="Save"
-              run={(to) => change("trust_set", { agent, level: Number(to.level) }, "trust_get")}
+              run={async (_, { changed }) =>
+                changed.level && change("trust_set", { agent, level: Number(changed.level) }, "trust_get")
+              }
             >
               <Text
                 label="Level"

@@ -1,8 +1,8 @@
 import { Braces } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { Action } from "../controls/Action.tsx";
 import { fieldsOf, jsonIn } from "../controls/fields.ts";
-import { Choice, Lines, Text } from "../controls/Inputs.tsx";
+import { Choice, Lines, Seen, Text } from "../controls/Inputs.tsx";
 import { Time } from "../controls/Time.tsx";
 import { labelOf } from "../rooms/naming.ts";
 import { change } from "../server/cache.ts";
@@ -101,13 +101,22 @@ function History({ place }: { place: Place }): ReactNode {
           change("board_set", { ...place, value: jsonIn(value), ifVersion: Number(version) }, ...CHANGES)
         }
       >
-        <Draft from={latest} />
+        <Seen name="version" value={latest.version} />
+        <Lines
+          label="Value"
+          name="value"
+          rows={10}
+          required
+          defaultValue={JSON.stringify(latest.value, null, 2)}
+          hint="If someone writes first, your change is refused."
+        />
       </Action>
       <Action
         label="Delete"
         title={`Delete ${place.key}`}
-        run={() => change("board_delete", { ...place, ifVersion: latest.version }, ...CHANGES)}
+        run={({ version }) => change("board_delete", { ...place, ifVersion: Number(version) }, ...CHANGES)}
       >
+        <Seen name="version" value={latest.version} />
         <p>Agents no longer find the key. Its recent versions stay in its history.</p>
       </Action>
     </>
@@ -137,24 +146,6 @@ function History({ place }: { place: Place }): ReactNode {
       </Loaded>
       <More of={pages} />
     </Section>
-  );
-}
-
-/** Keeps the version that was opened, even if a newer one is read meanwhile. */
-function Draft({ from }: { from: Shown }): ReactNode {
-  const [{ version, value }] = useState(from);
-  return (
-    <>
-      <input type="hidden" name="version" value={version} />
-      <Lines
-        label="Value"
-        name="value"
-        rows={10}
-        required
-        defaultValue={JSON.stringify(value, null, 2)}
-        hint="If someone writes first, your change is refused."
-      />
-    </>
   );
 }
 

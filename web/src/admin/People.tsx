@@ -1,19 +1,16 @@
 import { type ReactNode, useState } from "react";
 import { Action } from "../controls/Action.tsx";
 import { Avatar } from "../controls/Avatar.tsx";
-import { Facts } from "../controls/Facts.tsx";
-import { listIn } from "../controls/fields.ts";
-import { Text, Tick } from "../controls/Inputs.tsx";
-import { Secret } from "../controls/Secret.tsx";
+import type { Fields } from "../controls/fields.ts";
+import { Text } from "../controls/Inputs.tsx";
 import { change } from "../server/cache.ts";
-import type { Result } from "../server/calls.ts";
-import { useDirectory } from "../server/directory.ts";
+import type { Person } from "../server/calls.ts";
 import { adminLink, useAddress } from "./parts/address.ts";
 import { Blank, counted, Loaded, Row, Rows, Section, Tag } from "./parts/Layout.tsx";
 import { useFresh } from "./parts/reads.ts";
-import { Tokens } from "./Tokens.tsx";
-
-type User = Result<"users_list">["users"][number];
+import { groupsIn, handleIn, LoginLink, PersonFields } from "./people/fields.tsx";
+import { Disabled, PersonPage } from "./people/PersonPage.tsx";
+import { describeSignIn } from "./people/SignInMethods.tsx";
 
 const MOST_SHOWN = 200;
 
@@ -23,41 +20,29 @@ export function People(): ReactNode {
     <Loaded from={useFresh("users_list", {})}>
       {({ users }) => {
         const user = users.find((it) => it.name === name);
-        if (user) return <Person {...user} />;
+        if (user) return <PersonPage person={user} />;
         return name ? <Blank title={`Nobody is named ${name}`} /> : <Everyone users={users} />;
       }}
     </Loaded>
   );
 }
 
-function Everyone({ users }: { users: User[] }): ReactNode {
+function Everyone({ users }: { users: Person[] }): ReactNode {
   const { group } = useAddress().params;
   const [text, setText] = useState("");
   const memberships = users.flatMap(({ groups = [] }) => groups);
+  const sought = text.trim().toLowerCase().replace(/^@/, "");
   const found = users.filter(
-    (it) => it.name.includes(text.trim().toLowerCase()) && (!group || it.groups?.includes(group)),
-  );
-  const add = (
-    <Action
-      label="Add person"
-      title="Add a person"
-      look="primary"
-      run={async ({ name = "", groups, admin }) =>
-        loginLink(name, await change("users_add", { name, groups: listIn(groups), admin: !!admin }, "users_list"))
-      }
-    >
-      <Text
-        label="Name"
-        name="name"
-        required
-        placeholder="ada"
-        hint="Their handle, as in @ada. It cannot be changed."
-      />
-      <Standing />
-    </Action>
+    (it) =>
+      [it.name, it.displayName, it.email].some((known) => known?.toLowerCase().includes(sought)) &&
+      (!group || it.groups?.includes(group)),
   );
   return (
-    <Section title="People" hint="Choose a person to change their groups, role and tokens." actions={add}>
+    <Section
+      title="People"
+      hint="Choose a person to change their groups, role, sign-in and tokens."
+      actions={<AddPerson />}
+    >
       <div className="row">
         <input
           className="find"
@@ -79,15 +64,8 @@ function Everyone({ users }: { users: User[] }): ReactNode {
         ))}
       </div>
       <Rows empty={<Blank title="Nobody matches" />}>
-        {found.slice(0, MOST_SHOWN).map(({ name, admin, disabled, groups = [] }) => (
-          <Row
-            key={name}
-            icon={<Avatar name={name} />}
-            title={name}
-            to={adminLink(`people/${name}`)}
-            tags={disabled ? <Tag tone="bad">disabled</Tag> : admin && <Tag tone="info">admin</Tag>}
-            detail={groups.join(", ")}
-          />
+        {found.slice(0, MOST_SHOWN).map((person) => (
+          <PersonRow key={person.name} {...person} />
         ))}
       </Rows>
       {found.length > MOST_SHOWN && (
@@ -100,90 +78,42 @@ function Everyone({ users }: { users: User[] }): ReactNode {
   );
 }
 
-function Person(user: User): ReactNode {
-  const { name, admin, disabled, groups = [] } = user;
-  // An admin who demoted or disabled themselves here could not undo it.
-  const self = useDirectory().me.name === name;
-  const actions = (
-    <>
-      <Action
-        label="Edit"
-        title={`Edit ${name}`}
-        action="Save"
-        run={(to) =>
-          change("users_update", { name, groups: listIn(to.groups), ...(!self && { admin: !!to.admin }) }, "users_list")
-        }
-      >
-        <Standing user={user} self={self} />
-        <p className="muted">For a person who uses single sign-on, the provider sets these again at each sign-in.</p>
-      </Action>
-      <Action
-        label={disabled ? "Enable" : "Login link"}
-        title={`Let ${name} sign in`}
-        action="Make link"
-        run={async () =>
-          loginLink(name, await change(disabled ? "users_enable" : "users_link", { name }, "users_list", "tokens_list"))
-        }
-      >
-        <p>
-          Whoever opens the link is signed in as {name}.{disabled && " Their old tokens stay dead."}
-        </p>
-      </Action>
-      {!disabled && !self && (
-        <Action
-          label="Disable"
-          title={`Disable ${name}`}
-          run={() => change("users_disable", { name }, "users_list", "tokens_list")}
-        >
-          <p>Their sessions, tokens, passkeys and jobs end at once. Their messages stay.</p>
-        </Action>
-      )}
-    </>
-  );
+function PersonRow(person: Person): ReactNode {
+  const { name, displayName, email, admin, disabled, groups = [] } = person;
   return (
-    <>
-      <Section
-        title={
-          <>
-            <Avatar name={name} /> {name}
-          </>
-        }
-        actions={actions}
-      >
-        <Facts>
-          {{
-            Role: disabled ? <Tag tone="bad">disabled</Tag> : admin ? "Admin" : "Member",
-            Groups: groups.join(", ") || "None",
-            Activity: <a href={adminLink("audit", { who: name })}>See it in the audit</a>,
-          }}
-        </Facts>
-      </Section>
-      {!disabled && <Tokens name={name} />}
-    </>
+    <Row
+      icon={<Avatar name={name} />}
+      title={name}
+      to={adminLink(`people/${name}`)}
+      tags={
+        <>
+          {displayName && <bdi className="muted">{displayName}</bdi>}
+          {disabled ? <Disabled {...person} /> : admin && <Tag tone="info">admin</Tag>}
+        </>
+      }
+      detail={[email, describeSignIn(person), groups.length > 0 && `in ${groups.join(", ")}`]
+        .filter(Boolean)
+        .join(" · ")}
+    />
   );
 }
 
-function Standing({ user, self }: { user?: User; self?: boolean }): ReactNode {
+function AddPerson(): ReactNode {
+  async function add({ name = "", displayName, email, groups, admin }: Fields): Promise<ReactNode> {
+    const person = { name: handleIn(name), displayName, email, groups: groupsIn(groups), admin: Boolean(admin) };
+    return <LoginLink {...(await change("users_add", person, "users_list"))} />;
+  }
   return (
-    <>
+    <Action label="Add person" title="Add a person" look="primary" run={add}>
       <Text
-        label="Groups"
-        name="groups"
-        defaultValue={user?.groups?.join(", ")}
-        placeholder="support, leads"
-        hint="A group exists once someone is in it. Rules and readers name it as group:NAME."
+        label="Name"
+        name="name"
+        required
+        pattern=".*\S.*"
+        placeholder="ada"
+        hint="Their handle, as in @ada. It cannot be changed."
       />
-      <Tick
-        label="Admin"
-        name="admin"
-        defaultChecked={user?.admin}
-        disabled={self}
-        hint={self ? "Only another admin can change this here." : "Can use all of Administration."}
-      />
-    </>
+      <PersonFields />
+    </Action>
   );
-}
-
-function loginLink(name: string, { link }: { link: string }): ReactNode {
-  return <Secret value={link}>Send this link to {name}. It signs them in once, within a day.</Secret>;
 }

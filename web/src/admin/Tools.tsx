@@ -1,6 +1,7 @@
 import { Wrench } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Action } from "../controls/Action.tsx";
+import { Seen } from "../controls/Inputs.tsx";
 import { change, useRead } from "../server/cache.ts";
 import type { Result } from "../server/calls.ts";
 import { PinDiff } from "./PinDiff.tsx";
@@ -101,8 +102,11 @@ function Reviewed({ server, state, reason, changes, warnings, digest }: Review):
           <Action
             label="Pin"
             title={`Pin ${server}`}
-            run={() => change("tools_pin", { servers: [{ server, digest }] }, "tools_changes", "tools_health")}
+            run={({ digest = "" }) =>
+              change("tools_pin", { servers: [{ server, digest }] }, "tools_changes", "tools_health")
+            }
           >
+            <Seen name="digest" value={digest} />
             <p>Agents get exactly what is shown here. If {server} has changed again since, nothing is pinned.</p>
           </Action>
         )}

@@ -54,6 +54,10 @@ export function ActionForm({ action, run, children, close, isPartlyDone }: FormP
     async (fields: Fields) => run(fields, editOf(opened.current, fields)),
     { gcTime: 0 },
   );
+  // A refusal is shown above the buttons, which in a tall form may be out of sight.
+  useLayoutEffect(() => {
+    if (error) form.current?.lastElementChild?.scrollIntoView({ block: "nearest" });
+  }, [error]);
   if (isValidElement(data)) return data;
   return (
     <form
@@ -69,7 +73,7 @@ export function ActionForm({ action, run, children, close, isPartlyDone }: FormP
       <Problem error={error} />
       <div className="row buttons">
         <button type="button" className="button" onClick={close}>
-          {isPartlyDone ? "Close" : "Cancel"}
+          {isPartlyDone || isPending ? "Close" : "Cancel"}
         </button>
         {/* A button that is `disabled` would lose the focus, which a refusal should leave in the form. */}
         <button type="submit" className="button primary" aria-disabled={isPending}>

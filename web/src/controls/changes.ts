@@ -16,6 +16,11 @@ export function editOf(opened: Fields, now: Fields): Edit {
   return { opened, changed: Object.fromEntries(names.map((name) => [name, now[name] ?? ""])) };
 }
 
+/** For a changed text that may be removed. Capabilities take null for that, and leave alone what is undefined. */
+export function nullIfEmptied(text: string | undefined): string | null | undefined {
+  return text === "" ? null : text;
+}
+
 /** For a field that holds a list, so that adding one item does not put back another that has since been removed. */
 export function listChanges(opened: string[], now: string[]): { added: string[]; removed: string[] } {
   return { added: now.filter((it) => !opened.includes(it)), removed: opened.filter((it) => !now.includes(it)) };

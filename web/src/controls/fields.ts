@@ -7,13 +7,23 @@ export function fieldsOf(form: HTMLFormElement): Fields {
 }
 
 export function listIn(text = ""): string[] {
-  return text.split(/[\s,]+/).filter(Boolean);
+  return [...new Set(text.split(/[\s,]+/).filter(Boolean))];
 }
 
+/** Throws for a number that would be rounded, such as a long id. */
 export function jsonIn(text: string): unknown {
+  let value: unknown;
   try {
-    return JSON.parse(text);
+    value = JSON.parse(text);
   } catch (error) {
     throw new Error(`That is not valid JSON. ${(error as Error).message}`);
   }
+  const numbers = text.replace(/"(?:[^"\\]|\\.)*"/g, "").match(/\d[\d.]*(?:e[+-]?\d+)?/gi) ?? [];
+  const rounded = numbers.find((typed) => significantDigits(typed) !== significantDigits(String(Number(typed))));
+  if (rounded) throw new Error(`The number ${rounded} cannot be stored exactly. Put it in quotes to keep it as text.`);
+  return value;
+}
+
+function significantDigits(number: string): string {
+  return number.replace(/e.*|\./gi, "").replace(/^0+|0+$/g, "");
 }

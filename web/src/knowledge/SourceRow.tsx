@@ -2,6 +2,7 @@ import { FileText } from "lucide-react";
 import type { ReactNode } from "react";
 import { counted, Row, Tag } from "../admin/parts/Layout.tsx";
 import { Action } from "../controls/Action.tsx";
+import { Seen } from "../controls/Inputs.tsx";
 import { Time } from "../controls/Time.tsx";
 import { change } from "../server/cache.ts";
 import type { Result } from "../server/calls.ts";
@@ -32,8 +33,11 @@ export function SourceRow(held: Result<"knowledge_list">["sources"][number]): Re
         <Action
           label="Reclassify"
           title={`Reclassify ${source}`}
-          run={(terms) => change("knowledge_classify", { source, ...termsIn(terms) }, ...SOURCE_READS)}
+          run={(terms) =>
+            change("knowledge_classify", { source, ...termsIn(terms), ifUpdatedAt: terms.updatedAt }, ...SOURCE_READS)
+          }
         >
+          <Seen name="updatedAt" value={updatedAt} />
           <TermFields terms={held} />
         </Action>
       )}

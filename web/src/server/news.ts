@@ -15,6 +15,7 @@ const handlers = new Map<string, (data: never) => void>([
   ["rooms", onRooms],
   ["revised", onRevised],
   ["typing", setTyping],
+  ["role", onRole],
   ["pauses", () => void refresh({ queryKey: ["rooms_list"] })],
 ]);
 
@@ -59,6 +60,12 @@ function onApprovals(): void {
     predicate: ({ state: { data } }) =>
       (data as Result<"approvals_history"> | undefined)?.approvals.some(({ state }) => state === "pending") ?? true,
   });
+}
+
+/** An admin has changed what this person may see and do. */
+function onRole(): void {
+  for (const read of ["users_me", "users_list", "agents_list"]) void refresh({ queryKey: [read] });
+  onApprovals();
 }
 
 /** A room that we have rejoined went on without us. */

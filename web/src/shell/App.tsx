@@ -24,6 +24,7 @@ import { useRoute } from "./route.ts";
 import { Shortcuts } from "./shortcuts.ts";
 
 const SignIn = lazy(() => import("../account/SignIn.tsx"));
+const PasskeyOffer = lazy(() => import("../account/PasskeyOffer.tsx"));
 const Consent = lazy(() => import("../account/Consent.tsx"));
 const Exposed = lazy(() => import("../surface/Exposed.tsx"));
 
@@ -80,6 +81,7 @@ function Workspace({ me }: { me: Me }): ReactNode {
           </p>
         )}
       </div>
+      <Suspense>{me.offerPasskey && <PasskeyOffer />}</Suspense>
       <div className="workspace">
         <aside className="sidebar" aria-label="Sidebar">
           <Navigation />

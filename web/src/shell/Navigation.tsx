@@ -1,6 +1,6 @@
-import { BellOff, Bot, LogOut, Plus, Search } from "lucide-react";
+import { BellOff, Bot, Plus, Search } from "lucide-react";
 import type { ReactNode } from "react";
-import { useSignOut } from "../account/session.ts";
+import { SignOut } from "../account/SignOut.tsx";
 import { Avatar } from "../controls/Avatar.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { NewRoom } from "../rooms/NewRoom.tsx";
@@ -35,7 +35,6 @@ export function Navigation({ chosen }: { chosen?: () => void }): ReactNode {
     <PageLink key={page.path} page={page} current={page === shown} chosen={chosen} />
   );
   const openPrivate = useWrite("rooms_private", "rooms_list");
-  const signOut = useSignOut();
   const link = (room: Room): ReactNode => (
     <RoomLink
       key={room.name}
@@ -103,7 +102,7 @@ export function Navigation({ chosen }: { chosen?: () => void }): ReactNode {
         {listed("bottom").length > 0 && <div className="group">Workspace</div>}
         {listed("bottom").map(pageLink)}
       </nav>
-      <Problem error={openPrivate.error ?? signOut.error} />
+      <Problem error={openPrivate.error} />
       <div className="account">
         <Avatar name={me.name} />
         <strong className="grow clip">{me.name}</strong>
@@ -112,9 +111,7 @@ export function Navigation({ chosen }: { chosen?: () => void }): ReactNode {
             <Icon />
           </a>
         ))}
-        <button type="button" className="icon" aria-label="Sign out" title="Sign out" onClick={() => signOut.mutate()}>
-          <LogOut />
-        </button>
+        <SignOut look="icon" />
       </div>
     </>
   );

@@ -1,8 +1,8 @@
-import { useMutation } from "@tanstack/react-query";
 import { Download } from "lucide-react";
 import type { FormEvent, ReactNode } from "react";
 import { fieldsOf } from "../../controls/fields.ts";
 import { Text } from "../../controls/Inputs.tsx";
+import { useAction } from "../../controls/once.ts";
 import { Problem } from "../../controls/Problem.tsx";
 import { go, type Params } from "../../shell/route.ts";
 import { download, type ExportedList } from "../download.ts";
@@ -36,7 +36,7 @@ interface Props {
 /** Export applies the form as Filter does, so the file holds what was typed, and the page shows the same. */
 export function LogFilters({ list, refetch, children }: Props): ReactNode {
   const { path, params } = useAddress();
-  const save = useMutation({ mutationFn: (typed: Params) => download(list, filterOf(list, typed)) });
+  const save = useAction((typed: Params) => download(list, filterOf(list, typed)));
 
   function submit(event: FormEvent<HTMLFormElement>): void {
     event.preventDefault();
