@@ -12,6 +12,7 @@ import { Markdown } from "../web/src/messages/Markdown.tsx";
 import { aroundTerms, readable } from "../web/src/search/excerpt.ts";
 import { DirectoryContext } from "../web/src/server/directory.ts";
 import { roomLink, routeOf } from "../web/src/shell/route.ts";
+import { tick } from "../web/src/usage/measures.ts";
 import { runs } from "./fixtures/fuzz.ts";
 
 const made = (...pieces) =>
@@ -24,10 +25,12 @@ const made = (...pieces) =>
 const ORIGIN = "https://wardroom.example.org";
 const room = { name: "ops", members: ["ada", "ben", "scribe"] };
 const directory = { me: { name: "ada" }, rooms: [room], agents: [{ name: "scribe", mayAsk: true }] };
-const html = (text) =>
-  renderToStaticMarkup(createElement(DirectoryContext, { value: directory }, createElement(Markdown, { text })));
-const shown = (text) =>
-  html(text)
+const html = (text, isTyped) =>
+  renderToStaticMarkup(
+    createElement(DirectoryContext, { value: directory }, createElement(Markdown, { text, isTyped })),
+  );
+const shown = (text, isTyped) =>
+  html(text, isTyped)
     .replace(/<[^>]*>/g, "")
     .trim();
 
@@ -46,6 +49,71 @@ test("a link that leaves this server says where it leads, unless its words do", 
   }))
     expect(shown(text)).toBe(expected);
   expect(shown("Soon.[^1]\n\n[^1]: Friday.")).toMatch(/^Soon.1\s+Footnotes\s+Friday.$/);
+});
+
+const unescaped = (text) =>
+  text.replace(/&(lt|gt|quot|#x27|amp);/g, (_, name) => ({ lt: "<", gt: ">", quot: '"', "#x27": "'", amp: "&" })[name]);
+
+test.each([
+  "1500. That is the price",
+  "1500.",
+  "007) James",
+  "[Jira]: PROJ-123",
+  "[^1]: a note",
+  String.raw`\\server\share\_old\*.txt`,
+  String.raw`¯\_(ツ)_/¯`,
+  "2*3*4 and 2**3**4 and (a+b)*c*(d)",
+  "src/*.ts,lib/*.js and __init__.py and ~a~",
+  "handlers[name](event)",
+  "&amp; &copy; <b>bold</b> <!-- note -->",
+  "# of users is 5",
+  "- 5 degrees",
+  "+1",
+  ">5 items",
+  "---",
+  "```",
+  "total\n=====",
+  "if x:\n    y  =  1",
+  "ends with \\\nand goes on",
+])("%j is shown as it was typed", (text) => {
+  expect(unescaped(shown(text, true))).toBe(text);
+});
+
+test("what a person plainly means as Markdown is still drawn, and a list keeps its numbers", () => {
+  for (const [text, part] of [
+    ["a **bold** move", "<strong>bold</strong>"],
+    ["(*so*) it is", "<em>so</em>"],
+    ["***both***", "<em><strong>both</strong></em>"],
+    ["这是**重点**内容", "<strong>重点</strong>"],
+    ["~~gone~~", "<del>gone</del>"],
+    ["`a*b`", "<code>a*b</code>"],
+    ["- one\n- two", "<li>two</li>"],
+    ["1998. Founded\n2004. Sold", '<li value="2004">Sold</li>'],
+    ["# Plan\nFirst this", "<h1>Plan</h1>"],
+    ["> quoted", "<blockquote>"],
+    ["```select 1\nfrom t```", "<code>select 1\nfrom t"],
+    ["[the plan](https://example.org/plan)", '<a href="https://example.org/plan"'],
+  ])
+    expect(html(text, true)).toContain(part);
+  expect(html("2*3*4")).toContain("<em>3</em>");
+  expect(shown("See [the rules](../rules.md#ask) or [below](#below).")).toBe("See the rules or below.");
+});
+
+test("no letter that a person types is lost", () => {
+  const text = made(..."1500. 7) - + * ** _ __ ~ ~~ ` ``` [a] ]: [ ] ( ) # > \\ & ; < = word".split(" "), " ", "\n");
+  const letters = (it) => it.replace(/[^A-Za-z]/g, "");
+  const check = (typed) => {
+    // The language of a block of code is formatting.
+    fc.pre(!/(```|~~~)[^\n]*\n/.test(typed));
+    expect(letters(unescaped(shown(typed, true)))).toBe(letters(typed));
+  };
+  fc.assert(fc.property(text, check), runs(200));
+});
+
+test("each amount of money on a chart's axis reads differently", () => {
+  expect([0, 0.005, 0.015, 0.02, 0.025, 0.5, 1.5, 20, 2500].map((value) => tick("costUsd", value)).join(" ")).toBe(
+    "$0.00 $0.005 $0.015 $0.02 $0.025 $0.50 $1.50 $20 $2.5K",
+  );
 });
 
 test("a long paragraph behind an open bracket is drawn, with its links", () => {
@@ -67,7 +135,7 @@ test("no Markdown loads anything, or links to anything but the web, mail or this
     fc.constantFrom(")", ">)", ">", ""),
   );
   const check = (parts) => {
-    const page = html(parts.join(""));
+    const page = html(parts.join("")) + html(parts.join(""), true);
     expect(page).not.toMatch(
       /<(?!\/|(?:div|p|a|bdi|span|em|strong|del|code|pre|h\d|hr|br|[uo]l|li|blockquote|table|t[dhr]|thead|tbody|sup|section|input)\b)/,
     );

@@ -81,7 +81,7 @@ test("a job is stopped at its run time, which does not count the wait for a pers
   await ada.jobIn(slow, "running");
   server.clock.advance(15 * SECOND);
   expect((await ada.jobIn(slow, "failed")).status).toBe(
-    `scribe could not finish. It ran past its limit of 60 s (limits.runSeconds). To try again, mention it again or retry job ${slow}.`,
+    `scribe could not finish. It ran past its limit of 60 s (limits.runSeconds). To try again, retry the job or mention it again.`,
   );
   await eventually(() => expect(held.cut).toEqual(["slow"]));
   await ada.call("approvals_decide", { id: (await ada.approvals())[0].id, decision: "approve" });

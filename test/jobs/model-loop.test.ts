@@ -107,7 +107,8 @@ async function streaming(more, firstTurns = []) {
     await eventually(() => expect(drafts().length).toBeGreaterThan(before));
     return drafts().at(-1);
   }
-  return { ...team, job, watcher, write, end: () => response.end(`${chunk({}, "stop")}data: [DONE]\n\n`) };
+  const think = (reasoning_content) => response.write(chunk({ reasoning_content }));
+  return { ...team, job, watcher, write, think, end: () => response.end(`${chunk({}, "stop")}data: [DONE]\n\n`) };
 }
 
 test("an answer streams to the room as drafts, and only the whole is stored", { tags: ["J5"] }, async () => {
@@ -118,6 +119,25 @@ test("an answer streams to the room as drafts, and only the whole is stored", { 
   end();
   expect((await ada.reply(job)).text).toBe("The plan is good, I think.");
   expect(await ada.read("plans")).toHaveLength(2);
+});
+
+test("reasoning streams to the asker alone, without credentials, and is not stored", {
+  tags: ["G6", "J6"],
+}, async () => {
+  const { server, ada, job, watcher, write, think, end } = await streaming();
+  const asker = await ada.subscribe({ room: "plans", live: "1" });
+  const reasoning = ({ flashes }) => flashes.filter(({ event }) => event === "reasoning").map(({ text }) => text);
+  think(`Mulling over ${ada.token.slice(0, 20)}`);
+  await eventually(() => expect(reasoning(asker)).toEqual(["Mulling over "]));
+  think(ada.token.slice(20));
+  await write("Friday it is.");
+  await eventually(() => expect(reasoning(asker).at(-1)).toBe(""));
+  end();
+  expect((await ada.reply(job)).text).toBe("Friday it is.");
+  expect(reasoning(watcher)).toEqual([]);
+  expect(
+    JSON.stringify([await server.sql("select * from events"), await server.sql("select * from steps")]),
+  ).not.toContain("Mulling");
 });
 
 test("a reply that holds a credential is withheld, and no draft shows any of it", { tags: ["G6"] }, async () => {

@@ -93,7 +93,7 @@ test("`wardroom jobs` lists and clears, and retries an ambiguous job only once t
   server.clock.advance(MINUTE);
   const { status } = await ada.jobIn(id, "ambiguous");
   expect(status).toMatch(
-    /^scribe stopped with an outcome that is unknown\..* files_wait had been sent.* before you retry job/,
+    /^scribe stopped with an outcome that is unknown\..* files_wait had been sent.* before you retry the job/,
   );
   held.release("wait");
 

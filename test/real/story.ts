@@ -81,12 +81,11 @@ export async function tellStory(command, { cwd = scratch(), env = {} } = {}) {
     .filter({ hasText: /From .*docs\// })
     .waitFor();
   await inspect(page, "story-replies");
-  const opened = page.waitForEvent("popup");
   await page.getByRole("log").getByRole("link", { name: "Approvals" }).first().click();
-  const cited = await opened;
+  const cited = page.getByRole("region", { name: "Citation" });
   await cited.getByRole("article", { name: "Cited passage" }).getByText("Approvals").first().waitFor();
-  await inspect(cited, "story-citation");
-  await cited.close();
+  await inspect(page, "story-citation");
+  await button(cited, "Close citation").click();
   await counted(reply, 1);
   await page.reload();
   await counted(reply, 1);

@@ -170,8 +170,8 @@ test("a message whose answer was lost keeps its text, even over a reload, and is
   await page.getByRole("alert").getByText("did not answer").waitFor();
   expect(await ada.read("ops")).toHaveLength(1);
   await page.reload();
-  expect(await page.getByRole("textbox").inputValue()).toBe("Only once");
-  await say(page, "Only once");
+  await messages(page).getByText("Only once").waitFor();
+  await counted(page.locator(".outgoing"), 0);
   expect(await ada.read("ops")).toHaveLength(1);
   await say(page, "Only once");
   await counted(messages(page), 2);
@@ -179,6 +179,7 @@ test("a message whose answer was lost keeps its text, even over a reload, and is
   await page.getByRole("textbox").fill("x".repeat(300_000));
   await page.keyboard.press("Enter");
   await page.getByRole("alert").getByText("over the limit of 256 kB").waitFor();
+  await button(page, "Edit").click();
   expect(await page.getByRole("textbox").inputValue()).toHaveLength(300_000);
 });
 

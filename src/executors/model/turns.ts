@@ -70,6 +70,8 @@ export class ModelTurns {
   readonly #compaction: Compaction;
   #last: Pick<TurnSetup, "toldAt" | "steers" | "warned">;
   #storedHead: PromptHead | undefined;
+  /** What the model has thought in this run. */
+  #reasoning = "";
   /** The size and the output cap of the latest request of any kind. */
   #sent: { bytes: number; cap: number | undefined } = { bytes: 0, cap: undefined };
 
@@ -218,6 +220,7 @@ export class ModelTurns {
       result: { message: { role: "assistant", content }, finish: "length" } satisfies Turn,
       setup,
     });
+    const earlierReasoning = this.#reasoning;
     const turn = await models.chat(run.caller, request, {
       step,
       signal: run.signal,
@@ -225,6 +228,10 @@ export class ModelTurns {
       onText(text) {
         run.unfinished = { text, step, resultOf };
         run.draft(text);
+      },
+      onReasoning: (text) => {
+        this.#reasoning = earlierReasoning + text;
+        run.showReasoning(this.#reasoning);
       },
     });
     run.unfinished = undefined;

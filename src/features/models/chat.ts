@@ -68,6 +68,8 @@ export interface ChatOptions {
   isLast?(turn: Turn): boolean;
   /** Gets all the text so far. It starts again when a cut stream is retried. */
   onText(text: string): void;
+  /** Gets all the reasoning so far, from a provider that sends it apart from the text. */
+  onReasoning?(text: string): void;
 }
 
 export type Chat = (caller: Caller, request: ChatRequest, options: ChatOptions) => Promise<Turn>;

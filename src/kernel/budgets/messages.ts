@@ -1,6 +1,7 @@
 import type { Config } from "../config/schema.ts";
 import type { Principal } from "../identity/principals.ts";
 import { timeZoneOf } from "../identity/time-zones.ts";
+import { describeMoment, describeRoom, formatUsd } from "../wording.ts";
 import { type BudgetLimit, type BudgetUse, resetOf } from "./budgets.ts";
 import { type Calendar, calendarOf } from "./calendar.ts";
 import { BILLION } from "./usage.ts";
@@ -20,21 +21,14 @@ export function viewpointOf(person: Principal | undefined, config: Config, now: 
 }
 
 const CENT = BILLION / 100;
-const dollars = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" });
-const fractionsOfCent = new Intl.NumberFormat("en-US", {
-  style: "currency",
-  currency: "USD",
-  maximumSignificantDigits: 3,
-});
 
 export function describeAmount(unit: BudgetLimit["unit"], amount: number, round = Math.round): string {
   if (unit === "tokens") return `${amount.toLocaleString("en-US")} ${amount === 1 ? "token" : "tokens"}`;
-  return amount > 0 && amount < CENT
-    ? fractionsOfCent.format(amount / BILLION)
-    : dollars.format(round(amount / CENT) / 100);
+  return formatUsd(amount > 0 && amount < CENT ? amount / BILLION : round(amount / CENT) / 100);
 }
 
 export function describeScope(scope: string): string {
+  if (scope.startsWith("room:")) return describeRoom(scope.slice("room:".length));
   return scope.includes(":") ? `the ${scope.replace(":", " ")}` : scope;
 }
 
@@ -92,7 +86,7 @@ function holderHas({ scope, ofTask }: BudgetLimit, { reader }: Viewpoint): strin
   if (scope === reader) return "You have";
   if (kind === "job") return ofTask ? "This task has" : "This job has";
   if (kind === "person") return `${name} has`;
-  return kind ? `The ${kind} ${name} has` : "Everyone together has";
+  return kind ? `${describeScope(scope).replace("the", "The")} has` : "Everyone together has";
 }
 
 function holderHasLeft(limit: BudgetLimit, left: number, view: Viewpoint): string {
@@ -112,9 +106,7 @@ function setAside({ unit }: BudgetLimit, { aside }: BudgetUse): string | false {
 function describeReset({ period }: BudgetLimit, { now, calendar, timeZone }: Viewpoint): string {
   const reset = resetOf(period, now, calendar);
   if (!reset) return "A new job starts afresh.";
-  const day = new Date(reset).toLocaleDateString("en-GB", { timeZone, day: "numeric", month: "long" });
-  const time = new Date(reset).toLocaleTimeString("en-GB", { timeZone, timeStyle: "short" });
-  return `The budget resets on ${day} at ${time} (${timeZone}).`;
+  return `The budget resets on ${describeMoment(reset, timeZone)}.`;
 }
 
 function sentences(...all: (string | false)[]): string {

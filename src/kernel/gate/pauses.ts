@@ -6,6 +6,7 @@ import type { PauseRow } from "../store/schema/pauses.ts";
 import type { Store } from "../store/store.ts";
 import type { Reader, Tx } from "../store/transaction.ts";
 import { Underway } from "../underway.ts";
+import { describeRoom } from "../wording.ts";
 import type { Caller } from "./caller.ts";
 import type { Capability } from "./capability.ts";
 import type { CatalogView } from "./views.ts";
@@ -47,7 +48,7 @@ export class Paused extends WardroomError {
 }
 
 export function nameOfPause({ kind, name }: PauseKey): string {
-  return { everything: "everything", agent: name, room: `the room "${name}"` }[kind];
+  return { everything: "everything", agent: name, room: describeRoom(name) }[kind];
 }
 
 export function describePause(pause: PauseRow): string {

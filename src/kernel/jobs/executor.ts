@@ -144,6 +144,8 @@ export interface JobRun {
 
   /** Shows the answer so far to those who are watching. Nothing is stored. */
   draft(text: string): void;
+  /** Shows the reasoning so far to the asker, if they are watching. Nothing is stored. */
+  showReasoning(text: string): void;
   /** Posts a progress notice. Each text is posted once, and those past the job's limit are dropped. */
   progress(text: string): Promise<void>;
   /**

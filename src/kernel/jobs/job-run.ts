@@ -49,7 +49,8 @@ export class ActiveRun implements JobRun {
   readonly caller: Caller & { job: Scope };
   readonly results: Map<string, StoredResult>;
   unfinished: JobRun["unfinished"];
-  #draft = "";
+  /** The texts that have changed since they were last sent. */
+  readonly #unsent = new Map<"draft" | "reasoning", string>();
   #cancelDraft: (() => void) | undefined;
 
   constructor(
@@ -104,10 +105,19 @@ export class ActiveRun implements JobRun {
   }
 
   draft(text: string): void {
-    this.#draft = text;
+    this.#sendSoon("draft", text);
+  }
+
+  showReasoning(text: string): void {
+    this.#sendSoon("reasoning", text);
+  }
+
+  #sendSoon(kind: "draft" | "reasoning", text: string): void {
+    this.#unsent.set(kind, text);
     this.#cancelDraft ??= this.services.core.clock.after(DRAFT_INTERVAL_MS, () => {
       this.#cancelDraft = undefined;
-      this.#sendDraft(this.#draft).catch(() => {});
+      for (const latest of this.#unsent) this.#sendLive(...latest).catch(() => {});
+      this.#unsent.clear();
     });
   }
 
@@ -187,14 +197,15 @@ export class ActiveRun implements JobRun {
   }
 
   /** A run does not know what was read with its job's token, so the draft's readers come from the stored job too. */
-  async #sendDraft(text: string): Promise<void> {
+  async #sendLive(kind: "draft" | "reasoning", text: string): Promise<void> {
     const { core, feed, recheckSources } = this.services;
     const stored = await jobById(core.store, this.job.id);
     if (!stored || isFinal(stored.state)) return;
     const { id: job, room, thread, agent } = stored;
     const data = () => ({ job, room, thread, agent, text: withoutCredentials(text, core.config.current) });
     const provenance = mergeProvenance(provenanceIn(stored), this.caller.job.provenance);
-    feed.sendLive(room, "draft", data, await recheckSources(core.store, provenance));
+    const { level, readers = [] } = await recheckSources(core.store, provenance);
+    feed.sendLive(room, kind, data, { level, readers: kind === "draft" ? readers : [...readers, [stored.asker]] });
   }
 }
 

@@ -19,7 +19,7 @@ export function showJob(job: JobRow): JobView {
 }
 
 export function statusOf(job: JobRow): string {
-  const { id, serial, thread, agent, asker, steps } = job;
+  const { serial, thread, agent, asker, steps } = job;
   const phase = phaseOf(job);
   switch (phase.name) {
     case "behind": {
@@ -46,8 +46,8 @@ export function statusOf(job: JobRow): string {
       return `${agent}'s job was cancelled. ${phase.reason}`;
     case "failed":
       if (job.delegated) return `${agent} could not finish. ${phase.reason}`;
-      return `${agent} could not finish. ${phase.reason} To try again, mention it again or retry job ${id}.`;
+      return `${agent} could not finish. ${phase.reason} To try again, retry the job or mention it again.`;
     case "ambiguous":
-      return `${agent} stopped with an outcome that is unknown. ${phase.reason} It will not be sent again. Check whether it took effect before you ${job.delegated ? "ask again" : `retry job ${id}`}.`;
+      return `${agent} stopped with an outcome that is unknown. ${phase.reason} It will not be sent again. Check whether it took effect before you ${job.delegated ? "ask again" : "retry the job"}.`;
   }
 }

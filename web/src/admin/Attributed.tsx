@@ -3,6 +3,8 @@ import { Avatar } from "../controls/Avatar.tsx";
 import { Facts } from "../controls/Facts.tsx";
 import { Outcome } from "../controls/Outcome.tsx";
 import { Time } from "../controls/Time.tsx";
+import { cost } from "../jobs/amounts.ts";
+import { roomLabel } from "../rooms/naming.ts";
 import type { Receipt, Result } from "../server/calls.ts";
 import { adminLink } from "./parts/address.ts";
 import { Blank, counted, Loaded, Row, Rows, Section } from "./parts/Layout.tsx";
@@ -44,7 +46,7 @@ function Message({ title, room, sender, at, trigger, voices, level, suppressed }
     <Section title={title} hint="Its text stays with its room.">
       <Facts>
         {{
-          From: `${sender} in #${room}`,
+          From: `${sender} in ${roomLabel(room)}`,
           Trigger: trigger,
           Said: <Time at={at} withDate />,
           "Shaped by": voices.join(", "),
@@ -61,7 +63,7 @@ function rowsOf(job: Receipt, parent?: Receipt): ReactNode[] {
   const spent = [
     counted(steps.length, "step"),
     counted(tokens.input + tokens.output, "token"),
-    costUsd ? `$${costUsd.toFixed(4)}` : "",
+    costUsd ? cost(costUsd) : "",
   ];
   const row = (
     <Row

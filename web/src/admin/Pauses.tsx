@@ -1,5 +1,6 @@
 import { CirclePause, CirclePlay } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import { describeRoom } from "../../../src/kernel/wording.ts";
 import { Action } from "../controls/Action.tsx";
 import { Choice, Text } from "../controls/Inputs.tsx";
 import { Time } from "../controls/Time.tsx";
@@ -14,7 +15,7 @@ type PauseTarget = Input<"pauses_remove">;
 const CHANGES = ["pauses_list", "jobs_list", "agents_permissions"] as const;
 
 function nameOf({ agent, room }: PauseTarget): string {
-  return agent ?? (room ? `#${room}` : "everything");
+  return agent ?? (room ? (room.includes("~") ? describeRoom(room) : `#${room}`) : "everything");
 }
 
 export function Pauses(): ReactNode {

@@ -1,11 +1,10 @@
 import type { ReactNode } from "react";
 import { Outcome } from "../controls/Outcome.tsx";
+import { formatTime } from "../controls/Time.tsx";
 import type { Result } from "../server/calls.ts";
 import { adminLink, useAddress } from "./parts/address.ts";
 
 type AuditRecord = Result<"audit_list">["records"][number];
-
-const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export const scopeWords = { once: "", job: ", for the job", always: ", always" };
 
@@ -25,7 +24,7 @@ export function Records({ records, empty }: { records: AuditRecord[]; empty: Rea
         return (
           <li key={seq}>
             <time className="muted" dateTime={at} title={`Record ${seq}`}>
-              {moment.format(new Date(at))}
+              {formatTime(at, "toTheSecond")}
             </time>
             <span>
               {actor}{" "}

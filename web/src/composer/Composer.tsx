@@ -1,9 +1,8 @@
-import { useMutation } from "@tanstack/react-query";
-import { ArrowUp, LoaderCircle, Paperclip, X } from "lucide-react";
-import { type ReactNode, useRef } from "react";
+import { ArrowUp, Paperclip } from "lucide-react";
+import { type ClipboardEvent, type ReactNode, useRef, useState } from "react";
+import { mentionsIn } from "../../../src/kernel/rooms/mentions.ts";
 import { Tick } from "../controls/Inputs.tsx";
 import { Problem } from "../controls/Problem.tsx";
-import { Label, Miniature } from "../messages/Attachment.tsx";
 import { labelOf } from "../rooms/naming.ts";
 import type { Room } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
@@ -11,46 +10,55 @@ import { useLive } from "../server/live.ts";
 import { forgetTyping, tellTyping } from "../server/presence.ts";
 import { useRoute } from "../shell/route.ts";
 import { Editor } from "./Editor.tsx";
-import { attach, send } from "./send.ts";
+import { Files } from "./Files.tsx";
+import { send } from "./send.ts";
 import { useSteering } from "./steering.ts";
-import { unsentIn } from "./unsent.ts";
+import { changeUnsent, unsentIn } from "./unsent.ts";
+import { attach, detach } from "./uploads.ts";
 
 interface Props {
   room: Room;
   thread: number | undefined;
   /** The agent whose question the next message answers. */
   answering: string | undefined;
+  /** The agent with which the writer is alone in this thread. */
+  partner: string | undefined;
   sent(): void;
   /** Up in an empty box: to edit the last message or, with Shift, to move among them. */
   upwards(toMessages: boolean): void;
 }
 
-export function Composer({ room, thread, answering, sent, upwards }: Props): ReactNode {
+export function Composer({ room, thread, answering, partner, sent, upwards }: Props): ReactNode {
   const place = { room: room.name, thread };
-  const { me } = useDirectory();
+  const { me, agents } = useDirectory();
   const unsent = unsentIn(me.name, place);
-  const { text, files } = useLive(unsent);
+  const { text, files, refusals } = useLive(unsent);
   const route = useRoute();
   const picker = useRef<HTMLInputElement>(null);
-  const steering = useSteering(room, thread, { text, files });
-  const steered = steering?.chosen && !answering ? steering.job.id : undefined;
-  const sending = useMutation({ mutationFn: () => send(place, unsent, steered), onSuccess: sent });
-  const adding = useMutation({ mutationFn: (picked: File[]) => attach(room.name, unsent, picked) });
-  const busy = sending.isPending || adding.isPending;
-  const ready = !busy && (text.trim() !== "" || files.length > 0);
+  const [isForPartner, setForPartner] = useState(true);
+  const isKnown = (name: string): boolean => room.members.includes(name) || agents.some((it) => it.name === name);
+  // A message that names someone is for them.
+  const offersPartner = !answering && room.members.includes(partner ?? "") && !mentionsIn(text, isKnown).some(isKnown);
+  const asks = offersPartner && isForPartner ? partner : undefined;
+  const steering = useSteering(room, thread, { text, files }, asks);
+  const steers = steering?.chosen && !answering ? steering.job.id : undefined;
+  const ready = text.trim() !== "" || files.length > 0;
   const label = thread ? "Reply in thread" : `Message ${labelOf(room, me)}`;
 
   function submit(): void {
     if (!ready) return;
-    adding.reset();
     forgetTyping(room.name);
-    sending.mutate();
+    send(unsent, { ...place, asks, steers });
+    setForPartner(true);
+    sent();
   }
 
-  function add(picked: FileList | null, event?: { preventDefault(): void }): void {
-    if (!picked?.length) return;
-    event?.preventDefault();
-    adding.mutate([...picked]);
+  function onPaste(event: ClipboardEvent): void {
+    const { files: pasted, types } = event.clipboardData;
+    // A word processor copies a picture of the text along with it.
+    if (pasted.length === 0 || (types.includes("text/plain") && types.includes("text/html"))) return;
+    event.preventDefault();
+    attach(room.name, unsent, [...pasted]);
   }
 
   return (
@@ -60,29 +68,16 @@ export function Composer({ room, thread, answering, sent, upwards }: Props): Rea
         event.preventDefault();
         submit();
       }}
-      onDragOver={(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
-      onDrop={(event) => add(event.dataTransfer.files, event)}
-      // A word processor copies a picture of the text along with it.
-      onPaste={(event) => event.clipboardData.types.includes("text/plain") || add(event.clipboardData.files, event)}
+      onPaste={onPaste}
     >
-      <Problem error={adding.error ?? sending.error} />
-      {files.length > 0 && (
-        <div className="row">
-          {files.map((file) => (
-            <span key={file.id} className="chip">
-              <Miniature file={file} />
-              <Label file={file} />
-              <button
-                type="button"
-                className="icon"
-                aria-label={`Remove ${file.name}`}
-                onClick={() => unsent.set({ ...unsent.get(), files: files.filter((other) => other !== file) })}
-              >
-                <X />
-              </button>
-            </span>
-          ))}
-        </div>
+      <Problem error={refusals.length > 0 ? new Error(refusals.join(" ")) : undefined} />
+      <Files files={files} remove={(file) => detach(unsent, file)} />
+      {offersPartner && (
+        <Tick
+          label={`Send to ${partner}`}
+          checked={isForPartner}
+          onChange={({ target }) => setForPartner(target.checked)}
+        />
       )}
       {steering && !answering && (
         <Tick
@@ -96,11 +91,11 @@ export function Composer({ room, thread, answering, sent, upwards }: Props): Rea
         <Editor
           room={room}
           label={label}
-          placeholder={answering ? `Answer ${answering}` : label}
+          placeholder={answering ? `Answer ${answering}` : asks ? `Reply to ${asks}` : label}
           foremost={route.page === "room" && route.thread === thread}
           text={text}
           change={(next) => {
-            unsent.set({ ...unsent.get(), text: next });
+            changeUnsent(unsent, () => ({ text: next }));
             if (!room.agent) tellTyping(room.name, next !== "");
           }}
           upwards={upwards}
@@ -112,7 +107,7 @@ export function Composer({ room, thread, answering, sent, upwards }: Props): Rea
           multiple
           hidden
           onChange={({ target }) => {
-            add(target.files);
+            attach(room.name, unsent, [...(target.files ?? [])]);
             target.value = "";
           }}
         />
@@ -120,7 +115,7 @@ export function Composer({ room, thread, answering, sent, upwards }: Props): Rea
           <Paperclip />
         </button>
         <button type="submit" className="icon primary" aria-label="Send" disabled={!ready}>
-          {busy ? <LoaderCircle className="spin" /> : <ArrowUp />}
+          <ArrowUp />
         </button>
       </div>
     </form>

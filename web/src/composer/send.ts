@@ -1,31 +1,77 @@
 import { WardroomError } from "../../../src/kernel/errors.ts";
-import { refresh } from "../server/cache.ts";
-import type { Place } from "../server/history.ts";
+import { noticeSignOut, refresh } from "../server/cache.ts";
 import type { Live } from "../server/live.ts";
-import { rpc, upload } from "../server/rpc.ts";
+import { rpc } from "../server/rpc.ts";
 import { outage } from "../server/stream.ts";
 import { say } from "../surface/say.ts";
-import type { Unsent } from "./unsent.ts";
+import { withMention } from "./addressing.ts";
+import { allUnsent, changeUnsent, newKey, type Outgoing, type Unsent } from "./unsent.ts";
+import { uploaded } from "./uploads.ts";
 
-/** The server holds this limit. Checking it here saves sending a file in vain. */
-const MOST_MIB = 10;
+// The one send queue. Each place's messages go one at a time, in the order in which they were written, and a message
+// stays in the queue until the server has it or its writer takes it back.
 
-/** Nothing leaves the composer until the server has it, and what was typed meanwhile stays. */
-export async function send(place: Place, unsent: Live<Unsent>, steeredJob?: string): Promise<void> {
-  const { text, files, tried } = unsent.get();
-  const message = { text: text.trimEnd(), attachments: files.map(({ id }) => id) };
-  const content = JSON.stringify(message);
-  // `crypto.randomUUID` is missing on a page that is served without TLS.
-  const key = tried?.content === content ? tried.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
-  unsent.set({ text, files, tried: { content, key } });
-  if (!steeredJob || !(await steer(steeredJob, message.text, key))) await say({ ...place, ...message, key });
+const sending = new Set<Live<Unsent>>();
 
-  const now = unsent.get();
-  unsent.set({
-    text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text,
-    files: now.files.filter((file) => !files.includes(file)),
-  });
-  if (outage.get()) void refresh({ queryKey: ["history", place.room] });
+/** Moves what is in the box to the end of the queue. */
+export function send(unsent: Live<Unsent>, destination: Pick<Outgoing, "room" | "thread" | "asks" | "steers">): void {
+  const { text, files, queue } = unsent.get();
+  if (text.trim() === "" && files.length === 0) return;
+  const message = { ...destination, key: newKey(), text: text.trimEnd(), files };
+  changeUnsent(unsent, () => ({ text: "", files: [], refusals: [], queue: [...queue, message] }));
+  void flush(unsent);
+}
+
+/** Goes on with the messages that were on their way when the page was last loaded. */
+export function resumeSending(person: string): void {
+  for (const unsent of allUnsent(person)) void flush(unsent);
+}
+
+export function tryAgain(unsent: Live<Unsent>, { key }: Outgoing): void {
+  setProblem(unsent, key, undefined);
+  void flush(unsent);
+}
+
+export function discard(unsent: Live<Unsent>, { key }: Outgoing): void {
+  changeUnsent(unsent, ({ queue }) => ({ queue: queue.filter((other) => other.key !== key) }));
+  void flush(unsent);
+}
+
+/** Puts a message that failed back in the box, before whatever has been typed since. */
+export function takeBack(unsent: Live<Unsent>, message: Outgoing): void {
+  changeUnsent(unsent, ({ text, files }) => ({
+    text: [message.text, text].filter(Boolean).join("\n"),
+    files: [...message.files.filter(({ stored }) => stored), ...files],
+    refusals: message.files.filter(({ stored }) => !stored).map(({ name }) => `${name} is no longer attached.`),
+  }));
+  discard(unsent, message);
+}
+
+async function flush(unsent: Live<Unsent>): Promise<void> {
+  if (sending.has(unsent)) return;
+  sending.add(unsent);
+  for (let [next] = unsent.get().queue; next && !next.problem; [next] = unsent.get().queue) {
+    try {
+      await deliver(unsent, next);
+      discard(unsent, next);
+    } catch (error) {
+      noticeSignOut(error);
+      setProblem(unsent, next.key, (error as Error).message);
+    }
+  }
+  sending.delete(unsent);
+}
+
+function setProblem(unsent: Live<Unsent>, key: string, problem: string | undefined): void {
+  changeUnsent(unsent, ({ queue }) => ({ queue: queue.map((it) => (it.key === key ? { ...it, problem } : it)) }));
+}
+
+async function deliver(unsent: Live<Unsent>, message: Outgoing): Promise<void> {
+  const { room, thread, key, text, files, asks, steers } = message;
+  const stored = await Promise.all(files.map((file) => uploaded(room, unsent, file)));
+  if (!steers || !(await steer(steers, text, key)))
+    await say({ room, thread, key, text: withMention(text, asks), attachments: stored.map(({ id }) => id) });
+  if (outage.get()) void refresh({ queryKey: ["history", room] });
 }
 
 /** Returns false if the job has just ended, so that the text goes as a new message instead. */
@@ -36,13 +82,5 @@ async function steer(id: string, text: string, key: string): Promise<boolean> {
   } catch (error) {
     if (error instanceof WardroomError && error.code === "CONFLICT") return false;
     throw error;
-  }
-}
-
-export async function attach(room: string, unsent: Live<Unsent>, files: File[]): Promise<void> {
-  for (const file of files) {
-    if (file.size > MOST_MIB * 2 ** 20) throw new Error(`${file.name} is over the limit of ${MOST_MIB} MiB.`);
-    const added = await upload(room, file);
-    unsent.set({ ...unsent.get(), files: [...unsent.get().files, added] });
   }
 }

@@ -15,11 +15,17 @@ export interface Steering {
  * Offers to give what is being typed to the writer's own job here. It is chosen at first if the message would otherwise
  * ask that same agent, and nobody else, for a second job.
  */
-export function useSteering(room: Room, thread: number | undefined, { text, files }: Unsent): Steering | undefined {
+export function useSteering(
+  room: Room,
+  thread: number | undefined,
+  { text, files }: Pick<Unsent, "text" | "files">,
+  partner: string | undefined,
+): Steering | undefined {
   const { me, agents } = useDirectory();
   const [choice, setChoice] = useState<{ job: string; chosen: boolean }>();
   const isAgent = (name: string): boolean => agents.some((agent) => agent.name === name);
-  const asked = new Set([...(room.agent ? [room.agent] : []), ...mentionsIn(text, isAgent).filter(isAgent)]);
+  const implied = room.agent ?? partner;
+  const asked = new Set([...(implied ? [implied] : []), ...mentionsIn(text, isAgent).filter(isAgent)]);
   const open = useOpenJobs(room.name).filter(
     (job) =>
       job.asker === me.name &&

@@ -1,6 +1,4 @@
 import {
-  ChevronDown,
-  ChevronRight,
   CirclePause,
   Hourglass,
   Link,
@@ -15,6 +13,8 @@ import { useWrite } from "../server/cache.ts";
 import type { Job } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
 import { Elapsed } from "./Elapsed.tsx";
+import { Fold } from "./Fold.tsx";
+import { Reasoning, useReasoning } from "./Reasoning.tsx";
 import { Steps } from "./Steps.tsx";
 
 const awaiting: Record<string, LucideIcon> = {
@@ -28,6 +28,8 @@ export function JobStatus({ job }: { job: Job }): ReactNode {
   const { me, rooms } = useDirectory();
   const cancel = useWrite("jobs_cancel", "jobs_list");
   const [unfolded, unfold] = useState(false);
+  const [showsReasoning, showReasoning] = useState(false);
+  const reasoning = useReasoning(job.id);
   const Waiting = awaiting[job.waitingFor ?? ""] ?? Hourglass;
   const working =
     job.state === "running" || job.state === "replying" || job.waitingFor === "remote" || job.waitingFor === "children";
@@ -40,9 +42,8 @@ export function JobStatus({ job }: { job: Job }): ReactNode {
           <strong>{job.agent}</strong> · {job.status}
         </span>
         <Elapsed since={job.createdAt} />
-        <button type="button" className="link quiet" aria-expanded={unfolded} onClick={() => unfold(!unfolded)}>
-          Steps {unfolded ? <ChevronDown /> : <ChevronRight />}
-        </button>
+        <Fold label="Steps" isOpen={unfolded} toggle={unfold} />
+        {reasoning && <Fold label="Reasoning" isOpen={showsReasoning} toggle={showReasoning} />}
         {mayStop && (
           <button
             type="button"
@@ -55,7 +56,8 @@ export function JobStatus({ job }: { job: Job }): ReactNode {
           </button>
         )}
       </div>
-      {unfolded && <Steps job={job} />}
+      {unfolded && <Steps job={job.id} agent={job.agent} open={job} />}
+      {showsReasoning && <Reasoning text={reasoning} />}
       <Problem error={cancel.error} />
     </div>
   );

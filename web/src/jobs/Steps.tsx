@@ -10,16 +10,16 @@ import { duration } from "./amounts.ts";
 const RECHECK_MS = 2000;
 const verbs: Record<string, string> = { model: "Asks the model", tool: "Calls", remote: "Hands over to" };
 
-/** What an open job has done so far. */
-export function Steps({ job }: { job: Job }): ReactNode {
-  const refetchInterval = job.state === "running" && RECHECK_MS;
-  const { data, error } = useRead("jobs_receipt", { id: job.id }, { refetchInterval, gcTime: 0 });
+/** What a job has done. While it is `open`, the list follows it. */
+export function Steps({ job, agent, open }: { job: string; agent: string; open?: Job }): ReactNode {
+  const refetchInterval = open?.state === "running" && RECHECK_MS;
+  const { data, error } = useRead("jobs_receipt", { id: job }, { refetchInterval, gcTime: 0 });
   useEffect(() => {
-    void refresh({ queryKey: ["jobs_receipt", { id: job.id }] });
-  }, [job]);
+    if (open) void refresh({ queryKey: ["jobs_receipt", { id: open.id }] });
+  }, [open]);
   if (!data) return <Problem error={error} />;
   return (
-    <ol className="live-steps" aria-label={`Steps of ${job.agent}`}>
+    <ol className="live-steps" aria-label={`Steps of ${agent}`}>
       {data.steps.length === 0 && <li className="muted">No step has begun.</li>}
       {data.steps.map(({ kind, name, outcome, ms }, index) => (
         <li key={index}>
@@ -27,7 +27,7 @@ export function Steps({ job }: { job: Job }): ReactNode {
             {verbs[kind] ?? kind} <code>{name}</code>
           </span>
           {ms !== null && <span className="muted">{duration(ms)}</span>}
-          <Outcome state={outcome === "started" ? job.state : outcome} />
+          <Outcome state={outcome === "started" ? (open ?? data).state : outcome} />
         </li>
       ))}
     </ol>

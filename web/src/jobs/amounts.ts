@@ -1,10 +1,8 @@
+import { formatUsd } from "../../../src/kernel/wording.ts";
 import type { Receipt } from "../server/calls.ts";
 
-const dollars = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD", maximumFractionDigits: 9 });
-
-/** Not rounded to cents: most jobs cost less than one. */
 export function cost(usd: number | null): string {
-  return usd === null ? "No price" : dollars.format(usd);
+  return usd === null ? "No price" : formatUsd(usd);
 }
 
 export function tokens(used: Receipt["tokens"]): string {

@@ -24,7 +24,7 @@ interface Props {
   /** The dialog that is open. */
   asking: Asking;
   ask(next: Asking): void;
-  edit(id: number): void;
+  edit(message: RoomEvent): void;
 }
 
 export function Actions({ room, event, rights, threaded, asking, ask, edit }: Props): ReactNode {
@@ -57,9 +57,10 @@ export function Actions({ room, event, rights, threaded, asking, ask, edit }: Pr
             <MessageSquare />
           </a>
         )}
+        {event.text && !event.withheld && <CopyButton label="Copy text" text={event.text} />}
         <CopyButton label="Copy link" text={link} icon={Link} />
         {rights.react && pinButton}
-        {rights.edit && action("Edit", Pencil, () => edit(event.id))}
+        {rights.edit && action("Edit", Pencil, () => edit(event))}
         {rights.remove && action("Delete", Trash2, () => ask("delete"))}
       </div>
       <Problem error={error} />

@@ -35,7 +35,7 @@ export function Attachment({ file }: Props): ReactNode {
 }
 
 /** The name and size of a file. */
-export function Label({ file }: Props): ReactNode {
+export function Label({ file }: { file: Pick<Props["file"], "name" | "size"> }): ReactNode {
   return (
     <>
       <span className="clip">{file.name}</span>
@@ -48,7 +48,9 @@ export function Label({ file }: Props): ReactNode {
 export function Miniature({ file }: Props): ReactNode {
   const [isBroken, setBroken] = useState(false);
   if (!IMAGES.test(file.mediaType) || isBroken) return null;
-  return <img className="miniature" src={addressOf(file)} alt="" onError={() => setBroken(true)} />;
+  return (
+    <img className="miniature" src={addressOf(file)} alt={`Preview of ${file.name}`} onError={() => setBroken(true)} />
+  );
 }
 
 /** An SVG can be made to take minutes to draw, so it is drawn only for someone who asks. */

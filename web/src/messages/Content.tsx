@@ -1,11 +1,15 @@
 import { EyeOff, Trash2 } from "lucide-react";
 import type { ReactNode } from "react";
+import { formatTime } from "../controls/Time.tsx";
 import type { RoomEvent } from "../server/calls.ts";
+import { useAgent } from "../server/directory.ts";
 import { Attachment } from "./Attachment.tsx";
 import { Markdown } from "./Markdown.tsx";
 
 /** A message's words and files, or why there are none. */
-export function Content({ event: { text, attachments, edited, deleted, withheld } }: { event: RoomEvent }): ReactNode {
+export function Content({ event }: { event: RoomEvent }): ReactNode {
+  const { sender, job, text, attachments, edited, deleted, withheld } = event;
+  const isTyped = !useAgent(sender) && !job;
   if (deleted || withheld) {
     return (
       <p className="placeholder">
@@ -16,9 +20,9 @@ export function Content({ event: { text, attachments, edited, deleted, withheld 
   }
   return (
     <>
-      <Markdown text={text} />
+      <Markdown text={text} isTyped={isTyped} />
       {edited && (
-        <p className="edited" title={new Date(edited).toLocaleString()}>
+        <p className="edited" title={formatTime(edited, "dateAndTime")}>
           (edited)
         </p>
       )}

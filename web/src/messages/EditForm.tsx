@@ -1,11 +1,14 @@
-import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
+import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
+import { changeUnsent, type Unsent } from "../composer/unsent.ts";
 import { Problem } from "../controls/Problem.tsx";
 import { isTouch } from "../controls/touch.ts";
 import { useWrite } from "../server/cache.ts";
 import type { RoomEvent } from "../server/calls.ts";
+import { type Live, useLive } from "../server/live.ts";
 
-export function EditForm({ event, done }: { event: RoomEvent; done(): void }): ReactNode {
-  const [text, setText] = useState(event.text);
+export function EditForm({ event, unsent, done }: { event: RoomEvent; unsent: Live<Unsent>; done(): void }): ReactNode {
+  const text = useLive(unsent).editing?.text ?? event.text;
+  const setText = (next: string): void => changeUnsent(unsent, () => ({ editing: { id: event.id, text: next } }));
   const box = useRef<HTMLTextAreaElement>(null);
   const edit = useWrite("rooms_edit");
   const save = (): void => edit.mutate({ room: event.room, id: event.id, text: text.trimEnd() }, { onSuccess: done });
@@ -37,7 +40,7 @@ export function EditForm({ event, done }: { event: RoomEvent; done(): void }): R
         <button type="button" className="button small" onClick={done}>
           Cancel
         </button>
-        <button type="button" className="button small primary" disabled={edit.isPending} onClick={save}>
+        <button type="button" className="button small primary" onClick={save}>
           Save
         </button>
       </div>

@@ -1,7 +1,10 @@
-import type { ReactNode } from "react";
+import { type MouseEvent, type ReactNode, use } from "react";
+import { OpenCitation } from "./Citations.tsx";
 
 /** Web and mail addresses, and paths on this server. */
 const FOLLOWABLE = /^(https?:\/\/|mailto:|\/(?![/\\]))/i;
+/** A document's link to another file, or to a place in itself. */
+const RELATIVE = /^(#|\.\.?\/|[\w./-]+\.\w+(#|$))/;
 
 /** Where a link leads when that is elsewhere, unless its words are that very address. */
 function hiddenDestination(url: URL, words: string): string | undefined {
@@ -10,8 +13,13 @@ function hiddenDestination(url: URL, words: string): string | undefined {
   return `${words.replace(/^https?:\/\//, "")}/`.startsWith(`${destination}/`) ? undefined : destination;
 }
 
-/** A link's words are its writer's, so the reader is told where it really leads. Any other kind is shown as text. */
+/**
+ * A link's words are its writer's, so the reader is told where it really leads. A link within a quoted document leads
+ * nowhere from here, so only its words are shown. Any other kind is shown as text.
+ */
 export function Link({ href, words, children }: { href: string; words: string; children: ReactNode }): ReactNode {
+  const openCitation = use(OpenCitation);
+  if (RELATIVE.test(href) && !FOLLOWABLE.test(href)) return <span title={href}>{children}</span>;
   if (!FOLLOWABLE.test(href) || !URL.canParse(href, location.origin)) {
     return (
       <>
@@ -19,10 +27,19 @@ export function Link({ href, words, children }: { href: string; words: string; c
       </>
     );
   }
-  const destination = hiddenDestination(new URL(href, location.origin), words);
+  const url = new URL(href, location.origin);
+  const destination = hiddenDestination(url, words);
+  const passage = url.origin === location.origin && /^#\/passages\/([\w-]+)$/.exec(url.hash)?.[1];
+
+  function onClick(event: MouseEvent<HTMLElement>): void {
+    if (!passage || !openCitation || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    openCitation({ passage, link: event.currentTarget });
+  }
+
   return (
     <>
-      <a href={href} title={href} target="_blank" rel="noreferrer">
+      <a href={href} title={passage ? "Show the passage" : href} target="_blank" rel="noreferrer" onClick={onClick}>
         {children}
       </a>
       {destination && (

@@ -32,6 +32,16 @@ const components: Components = {
       <CodeBlock code={textIn(code)} language={/language-([\w+#-]+)/.exec(`${code?.properties.className}`)?.[1]} />
     );
   },
+  // The numbers stand in the list's padding, which must fit the longest.
+  ol({ node, start = 1, children }) {
+    const items = node?.children.filter((child) => child.type === "element") ?? [];
+    const highest = Math.max(...items.map(({ properties }, index) => Number(properties.value ?? start + index)));
+    return (
+      <ol start={start} style={{ paddingInlineStart: `${String(highest).length + 2}ch` }}>
+        {children}
+      </ol>
+    );
+  },
   table: ({ children }) => (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls when the table is wide
     <div className="wide" tabIndex={0}>
@@ -48,7 +58,8 @@ const FOOTNOTES = { footnoteLabelProperties: { className: ["unseen"] } };
 /** `Link` judges addresses. */
 const asWritten = (url: string): string => url;
 
-export const Markdown = memo(({ text }: { text: string }): ReactNode => {
+/** `isTyped` is for what a person wrote, in which only deliberate marks are formatting. */
+export const Markdown = memo(({ text, isTyped }: { text: string; isTyped?: boolean }): ReactNode => {
   const { me, agents, rooms } = useDirectory();
   const known = useMemo(
     () => (name: string) => agents.some((it) => it.name === name) || rooms.some((it) => it.members.includes(name)),
@@ -56,12 +67,12 @@ export const Markdown = memo(({ text }: { text: string }): ReactNode => {
   );
   const plain = <p className="plain">{text}</p>;
   return (
-    <div className="markdown">
+    <div className={isTyped ? "markdown typed" : "markdown"}>
       {isAffordable(text) && !BARE.test(text) ? (
         <Boundary fallback={plain}>
           <ReactMarkdown
             remarkRehypeOptions={FOOTNOTES}
-            remarkPlugins={dialectFor(text)}
+            remarkPlugins={dialectFor(text, isTyped)}
             rehypePlugins={[[markMentions, { known, me: me.name }]]}
             components={components}
             urlTransform={asWritten}

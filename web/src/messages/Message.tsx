@@ -1,12 +1,15 @@
 import { MessageCircleQuestion, MessageSquare, Zap } from "lucide-react";
 import { type KeyboardEvent, memo, type ReactNode, useRef, useState } from "react";
+import type { Unsent } from "../composer/unsent.ts";
 import { Avatar } from "../controls/Avatar.tsx";
+import { Name } from "../controls/Name.tsx";
 import { Time } from "../controls/Time.tsx";
 import { BetweenAgents } from "../jobs/BetweenAgents.tsx";
-import { ReceiptButton } from "../jobs/Receipt.tsx";
+import { ReplyFooter } from "../jobs/ReplyFooter.tsx";
 import { PinnedBy } from "../rooms/Pin.tsx";
 import type { Room, RoomEvent } from "../server/calls.ts";
 import { useAgent, useDirectory } from "../server/directory.ts";
+import type { Live } from "../server/live.ts";
 import { go, roomLink } from "../shell/route.ts";
 import { Actions, type Asking } from "./Actions.tsx";
 import { Content } from "./Content.tsx";
@@ -29,8 +32,9 @@ interface Props {
   target: boolean;
   /** Tab stops at this one, and the arrows lead to the others. */
   last: boolean;
-  editing: boolean;
-  edit(id: number | undefined): void;
+  /** Set while it is being edited, to where the new text is kept. */
+  editing: Live<Unsent> | undefined;
+  edit(message: RoomEvent | undefined): void;
 }
 
 export const Message = memo((props: Props): ReactNode => {
@@ -44,7 +48,7 @@ export const Message = memo((props: Props): ReactNode => {
   const [asking, ask] = useState<Asking>();
   const rights = rightsOver(event, room, me);
   const toComposer = (): void =>
-    article.current?.closest(".pane")?.querySelector<HTMLElement>(".composer textarea")?.focus();
+    article.current?.closest(".conversation")?.querySelector<HTMLElement>(".composer textarea")?.focus();
 
   function step(by: number): void {
     const all = [...(article.current?.parentElement?.querySelectorAll<HTMLElement>("[data-event]") ?? [])];
@@ -61,7 +65,7 @@ export const Message = memo((props: Props): ReactNode => {
       Escape: toComposer,
       t: replies !== undefined && (() => go(roomLink(room.name, id))),
       r: rights.react && (() => ask("emoji")),
-      e: rights.edit && (() => edit(id)),
+      e: rights.edit && (() => edit(event)),
       Delete: rights.remove && (() => ask("delete")),
       Backspace: rights.remove && (() => ask("delete")),
     };
@@ -85,7 +89,9 @@ export const Message = memo((props: Props): ReactNode => {
     >
       {!continues && <Avatar name={sender} />}
       <div className={continues ? "unseen" : "byline"}>
-        <strong className="clip">{sender}</strong>
+        <strong className="clip">
+          <Name handle={sender} withHandle />
+        </strong>
         {agent && <span className="pill">agent</span>}
         {kind === "partial" && <span className="pill warn">cut off</span>}
         {event.steers && <span className="pill">added to the request</span>}
@@ -99,6 +105,7 @@ export const Message = memo((props: Props): ReactNode => {
       {editing && rights.edit ? (
         <EditForm
           event={event}
+          unsent={editing}
           done={() => {
             toComposer();
             edit(undefined);
@@ -117,9 +124,9 @@ export const Message = memo((props: Props): ReactNode => {
       )}
       {event.pinnedBy && <PinnedBy name={event.pinnedBy} />}
       {event.reactions && <Reactions event={event} />}
-      {(kind === "reply" || !!replies) && (
+      {kind === "reply" && job && <ReplyFooter job={job} event={event} />}
+      {(!!replies || threadStatus) && (
         <div className="row after">
-          {kind === "reply" && job && <ReceiptButton job={job} />}
           {!!replies && (
             <a className="link" href={roomLink(room.name, id)}>
               <MessageSquare /> {replies} {replies === 1 ? "reply" : "replies"}

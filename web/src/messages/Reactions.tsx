@@ -1,5 +1,6 @@
 import type { UseMutationResult } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
+import { useNames } from "../controls/Name.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { useWrite } from "../server/cache.ts";
 import type { RoomEvent } from "../server/calls.ts";
@@ -21,6 +22,7 @@ export function useReacting(
 
 export function Reactions({ event }: { event: RoomEvent }): ReactNode {
   const { me } = useDirectory();
+  const named = useNames();
   const { toggle, error } = useReacting(event);
   return (
     <>
@@ -30,7 +32,7 @@ export function Reactions({ event }: { event: RoomEvent }): ReactNode {
             key={emoji}
             type="button"
             aria-pressed={handles.includes(me.name)}
-            title={handles.join(", ")}
+            title={named(handles)}
             onClick={() => toggle(emoji)}
           >
             {emoji} <span>{handles.length}</span>

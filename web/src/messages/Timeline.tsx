@@ -1,15 +1,16 @@
 import { Fragment, type ReactNode } from "react";
+import type { Unsent } from "../composer/unsent.ts";
+import { formatDay } from "../controls/Time.tsx";
 import { Draft } from "../jobs/Draft.tsx";
 import { JobStatus } from "../jobs/JobStatus.tsx";
-import { threadsSeen, type Visit } from "../rooms/unread.ts";
+import { countsIn, useUnread } from "../rooms/unread.ts";
 import type { Job, Room, RoomEvent, ThreadSummary } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
-import { useLive } from "../server/live.ts";
+import type { Live } from "../server/live.ts";
 import { Message } from "./Message.tsx";
 import { Notice } from "./Notice.tsx";
 
 const SAME_BREATH_MS = 5 * 60_000;
-const longDate = new Intl.DateTimeFormat(undefined, { dateStyle: "full" });
 
 interface Props {
   room: Room;
@@ -21,14 +22,16 @@ interface Props {
   /** The events end with the newest. */
   live: boolean;
   /** The message that the reader came for. */
-  at: number | undefined;
-  visit: Visit | undefined;
+  target: number | undefined;
+  /** The reader has not seen the messages after this event. */
+  newAfter: number | undefined;
+  unsent: Live<Unsent>;
   editing: number | undefined;
-  edit(id: number | undefined): void;
+  edit(message: RoomEvent | undefined): void;
 }
 
 export function Timeline(props: Props): ReactNode {
-  const { room, thread, threads, jobs, live, at, visit, editing, edit } = props;
+  const { room, thread, threads, jobs, live, target, newAfter, unsent, editing, edit } = props;
   const events = withOutcomesLast(props.events);
   const { me } = useDirectory();
   const jobsHere = jobs.filter((job) => job.thread === thread);
@@ -47,12 +50,10 @@ export function Timeline(props: Props): ReactNode {
     questions.get(event.job) === event.id
       ? jobs.find(({ id, waitingFor }) => id === event.job && waitingFor === "answer")
       : undefined;
-  const opened = useLive(threadsSeen);
-  const seen = visit?.seen ?? Number.POSITIVE_INFINITY;
+  const unread = useUnread();
   const firstNew =
-    !thread &&
-    !!visit?.unread &&
-    events.find(({ id, type, sender }) => id > seen && type === "message" && sender !== me.name);
+    newAfter !== undefined &&
+    events.find(({ id, type, sender }) => id > newAfter && id !== thread && type === "message" && sender !== me.name);
   const lastMessage = events.findLast(({ type }) => type === "message");
   const days = events.map(dayOf);
 
@@ -64,7 +65,7 @@ export function Timeline(props: Props): ReactNode {
           const newDay = !previous || days[index - 1] !== days[index];
           const labels = [
             !!thread && previous?.id === thread && "Replies",
-            newDay && dayLabel(event),
+            newDay && formatDay(event.at),
             event === firstNew && "New",
           ];
           const divider = labels.filter(Boolean).join(" · ");
@@ -76,14 +77,14 @@ export function Timeline(props: Props): ReactNode {
                 <Message
                   room={room}
                   event={event}
-                  continues={!!previous && !divider && event.id !== at && continues(previous, event)}
+                  continues={!!previous && !divider && event.id !== target && continues(previous, event)}
                   replies={thread ? undefined : (under?.replies ?? 0)}
-                  newReplies={!!under && under.last > Math.max(seen, opened.get(event.id) ?? 0)}
+                  newReplies={!!countsIn(unread, { room: room.name, thread: event.id })?.unread}
                   threadStatus={thread ? undefined : jobs.find((job) => job.thread === event.id)?.status}
                   answerer={asking(event)?.asker}
-                  target={event.id === at}
+                  target={event.id === target}
                   last={event === lastMessage}
-                  editing={event.id === editing}
+                  editing={event.id === editing ? unsent : undefined}
                   edit={edit}
                 />
               ) : (
@@ -123,8 +124,4 @@ function continues(previous: RoomEvent, event: RoomEvent): boolean {
 
 function dayOf({ at }: RoomEvent): string {
   return new Date(at).toDateString();
-}
-
-function dayLabel(event: RoomEvent): string {
-  return dayOf(event) === new Date().toDateString() ? "Today" : longDate.format(new Date(event.at));
 }

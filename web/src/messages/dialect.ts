@@ -1,5 +1,6 @@
 import type { Options } from "react-markdown";
 import remarkGfm from "remark-gfm";
+import { asTyped } from "./typed.ts";
 
 const LONG_PARAGRAPH = 2000;
 
@@ -10,7 +11,7 @@ function lateAutolinks(this: { data(): object }): void {
 }
 
 /** After an open `[`, GFM's first pass walks back to it from every word, which takes seconds in a long paragraph. */
-export function dialectFor(text: string): Options["remarkPlugins"] {
+export function dialectFor(text: string, isTyped = false): Options["remarkPlugins"] {
   const slow = text.split(/\n[ \t\r]*\n/).some((it) => it.length > LONG_PARAGRAPH && it.includes("["));
-  return slow ? [remarkGfm, lateAutolinks] : [remarkGfm];
+  return [remarkGfm, ...(slow ? [lateAutolinks] : []), ...(isTyped ? [asTyped] : [])];
 }

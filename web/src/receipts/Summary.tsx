@@ -2,6 +2,7 @@ import "../usage/report.css";
 import "./receipts.css";
 import type { ReactNode } from "react";
 import { Facts } from "../controls/Facts.tsx";
+import { Name } from "../controls/Name.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { Time } from "../controls/Time.tsx";
 import { cost, duration, tokens } from "../jobs/amounts.ts";
@@ -24,7 +25,7 @@ export default function Summary({ id }: { id: string }): ReactNode {
       <Totals receipt={data} />
       <Tree receipt={data} />
       <p className="muted">
-        Asked by {data.asker}, <Time at={data.createdAt} withDate />
+        Asked by <Name handle={data.asker} />, <Time at={data.createdAt} withDate />
       </p>
     </>
   );

@@ -1,5 +1,6 @@
 import { X } from "lucide-react";
 import type { ReactNode } from "react";
+import { Follow } from "../activity/Follow.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { Conversation } from "../messages/Conversation.tsx";
 import { useRead } from "../server/cache.ts";
@@ -13,6 +14,7 @@ export function Thread({ room, thread }: { room: Room; thread: number }): ReactN
     <section className="pane thread" aria-label="Thread">
       <div className="bar">
         <h2 className="grow">Thread</h2>
+        {root && <Follow room={room.name} thread={thread} />}
         <a className="icon" href={roomLink(room.name)} aria-label="Close thread">
           <X />
         </a>

@@ -1,79 +1,109 @@
-import { useEffect, useMemo, useRef } from "react";
-import { mentionsIn } from "../../../src/kernel/rooms/mentions.ts";
-import { attended } from "../server/attention.ts";
-import { useRead } from "../server/cache.ts";
-import type { Unread } from "../server/calls.ts";
+import { useMemo } from "react";
+import { isMentioned } from "../../../src/kernel/rooms/mentions.ts";
+import { cache, refresh, useRead } from "../server/cache.ts";
+import type { Result, RoomEvent, Unread } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
-import { arrivals } from "../server/history.ts";
+import { arrivals, type Place } from "../server/history.ts";
 import { live, useLive } from "../server/live.ts";
 import { rpc } from "../server/rpc.ts";
 
 const STORE_AFTER_MS = 1000;
 
-/** The last event of each room that this tab has shown. The server hears of it a little later. */
+/** What is unread in a room's main line, or in one thread. */
+export type Counts = Pick<Unread, "seen" | "newest" | "unread" | "mentions">;
+
+/** The last event of each place that this tab has shown. The server hears of it a little later. */
 const marks = live(new Map<string, number>());
+
+const keyOf = ({ room, thread }: Place): string => `${room} ${thread ?? ""}`;
+const total = (all: Counts[], field: "unread" | "mentions"): number => all.reduce((sum, it) => sum + it[field], 0);
+
+function useStored(): ReturnType<typeof useRead<"rooms_unread">> {
+  // Another device may have read on.
+  return useRead("rooms_unread", {}, { refetchOnWindowFocus: "always" });
+}
 
 /** The stored counts, with what has arrived and been seen since. Outside a shared room, all is meant for the reader. */
 export function useUnread(): Map<string, Unread> {
   const { me, rooms } = useDirectory();
-  // Another device may have read on.
-  const { data } = useRead("rooms_unread", {}, { refetchOnWindowFocus: "always" });
+  const { data } = useStored();
   const [arrived, marked] = [useLive(arrivals), useLive(marks)];
   return useMemo(() => {
-    const current = (stored: Unread): Unread => {
-      const { room } = stored;
-      const seen = Math.max(stored.seen, marked.get(room) ?? 0);
+    function updated(place: Place, stored: Counts): Counts {
+      const seen = Math.max(stored.seen, marked.get(keyOf(place)) ?? 0);
       const base = seen >= stored.newest ? { unread: 0, mentions: 0 } : stored;
-      const later = (arrived.get(room) ?? []).filter(({ id }) => id > Math.max(seen, stored.newest));
+      const later = (arrived.get(place.room) ?? []).filter(
+        ({ id, thread }) => thread === place.thread && id > Math.max(seen, stored.newest),
+      );
       const news = later.filter(({ type, sender, deleted }) => type === "message" && sender !== me.name && !deleted);
-      const naming = news.filter(({ text }) => mentionsIn(text, (name) => name === me.name).includes(me.name));
       const unread = base.unread + news.length;
-      const personal = rooms.some((it) => it.name === room && (it.direct || it.agent) && !it.muted);
-      const mentions = personal ? unread : base.mentions + naming.length;
-      return { room, seen, newest: later.at(-1)?.id ?? stored.newest, unread, mentions, threads: [] };
-    };
-    return new Map(data?.rooms.map((stored) => [stored.room, current(stored)]));
+      const isPersonal = rooms.some((it) => it.name === place.room && (it.direct || it.agent) && !it.muted);
+      const mentions = base.mentions + news.filter(({ text }) => isMentioned(me.name, text)).length;
+      return { seen, newest: later.at(-1)?.id ?? stored.newest, unread, mentions: isPersonal ? unread : mentions };
+    }
+
+    function inRoom(stored: Unread): Unread {
+      const { room } = stored;
+      const main = updated({ room }, mainLineOf(stored));
+      const threads = stored.threads.map((it) => ({ ...it, ...updated({ room, thread: it.thread }, it) }));
+      const all = [main, ...threads];
+      return { room, ...main, unread: total(all, "unread"), mentions: total(all, "mentions"), threads };
+    }
+    return new Map(data?.rooms.map((stored) => [stored.room, inRoom(stored)]));
   }, [data, arrived, marked, me, rooms]);
 }
 
-/** The room's counts when the reader came to it, or last looked away. */
-export type Visit = Pick<Unread, "seen" | "unread">;
-
-/** Marks the room as seen while its end is on screen, and someone is there. */
-export function useSeen(room: string, atEnd: boolean): Visit | undefined {
-  const now = useUnread().get(room);
-  const reading = useLive(attended) && atEnd;
-  const visit = useRef<Visit>(undefined);
-  if (!visit.current || (now?.unread && !attended.get())) visit.current = now;
-  const due = now && reading && now.newest > now.seen ? now.newest : undefined;
-  useEffect(() => {
-    if (due) mark(room, due);
-  }, [room, due]);
-  return visit.current;
+function mainLineOf({ seen, newest, unread, mentions, threads }: Unread): Counts {
+  return { seen, newest, unread: unread - total(threads, "unread"), mentions: mentions - total(threads, "mentions") };
 }
 
-/** For each thread that this tab has opened, the last reply that it showed. */
-export const threadsSeen = live(new Map<number, number>());
+/** Returns nothing for a thread that is read, or is not followed. */
+export function countsIn(unread: Map<string, Unread>, { room, thread }: Place): Counts | undefined {
+  const inRoom = unread.get(room);
+  return thread ? inRoom?.threads.find((it) => it.thread === thread) : inRoom && mainLineOf(inRoom);
+}
 
-export function useThreadSeen(thread: number | undefined, last: number | undefined): void {
-  useEffect(() => {
-    if (thread && last && last > (threadsSeen.get().get(thread) ?? 0))
-      threadsSeen.set(new Map(threadsSeen.get()).set(thread, last));
-  }, [thread, last]);
+export function isUnseen(unread: Map<string, Unread>, message: Place & Pick<RoomEvent, "id">): boolean {
+  const counts = countsIn(unread, message);
+  return !!counts?.unread && message.id > counts.seen;
+}
+
+/** False until the first counts have come, or have failed to. */
+export function useHasCounts(): boolean {
+  return !useStored().isPending;
+}
+
+/** The number beside "Mentions and threads": mentions in main lines, and threads with new replies. */
+export function useActivityCount(): number {
+  const { rooms } = useDirectory();
+  const isShared = (name: string): boolean => rooms.some((it) => it.name === name && !it.direct && !it.agent);
+  return [...useUnread().values()]
+    .map((it) => (isShared(it.room) ? mainLineOf(it).mentions : 0) + it.threads.filter(({ unread }) => unread).length)
+    .reduce((sum, count) => sum + count, 0);
 }
 
 const resting = new Set<string>();
 
-/** The first mark is stored at once, and a run of them once a second. */
-function mark(room: string, id: number): void {
-  marks.set(new Map(marks.get()).set(room, id));
-  if (resting.has(room)) return;
-  resting.add(room);
+/** Moves a place's mark forward. The first mark is stored at once, and a run of them once a second. */
+export function markSeen(place: Place, id: number): void {
+  const key = keyOf(place);
+  if (id <= (marks.get().get(key) ?? 0)) return;
+  marks.set(new Map(marks.get()).set(key, id));
+  if (!resting.has(key)) void storeMark(place);
+}
+
+async function storeMark(place: Place): Promise<void> {
+  const key = keyOf(place);
+  const id = marks.get().get(key) ?? 0;
+  resting.add(key);
   // If it fails, the next mark covers it.
-  rpc("rooms_seen", { room, id }).catch(() => {});
+  await rpc("rooms_seen", { ...place, main: !place.thread, id }).catch(() => {});
+  // The tab cannot tell how many of the counted messages are left when only some were seen.
+  const stored = cache.getQueryData<Result<"rooms_unread">>(["rooms_unread", {}])?.rooms ?? [];
+  const counts = countsIn(new Map(stored.map((it) => [it.room, it])), place);
+  if (counts?.unread && id < counts.newest) void refresh({ queryKey: ["rooms_unread"] });
   setTimeout(() => {
-    resting.delete(room);
-    const latest = marks.get().get(room) ?? id;
-    if (latest > id) mark(room, latest);
+    resting.delete(key);
+    if ((marks.get().get(key) ?? 0) > id) void storeMark(place);
   }, STORE_AFTER_MS);
 }

@@ -1,15 +1,12 @@
-import "./search.css";
 import { Search } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
-import { Avatar } from "../controls/Avatar.tsx";
 import { Problem } from "../controls/Problem.tsx";
-import { Time } from "../controls/Time.tsx";
 import { inOrder, labelOf } from "../rooms/naming.ts";
-import type { Result } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
 import { PageHeader } from "../shell/PageHeader.tsx";
 import type { PageProps } from "../shell/page.ts";
-import { roomLink } from "../shell/route.ts";
+import { roomLink, useRoute } from "../shell/route.ts";
+import { Finding } from "./Finding.tsx";
 import { LONGEST_QUERY, searchLink, useFindings } from "./findings.ts";
 import { Marked } from "./Marked.tsx";
 
@@ -18,12 +15,17 @@ const PER_PAGE = 30;
 export function SearchPage({ rest: [named = ""] }: PageProps): ReactNode {
   const { me, rooms } = useDirectory();
   const [query, setQuery] = useState(named);
-  const [room, setRoom] = useState("");
+  const route = useRoute();
+  const namedRoom = (route.page === "other" && rooms.find(({ name }) => name === route.params.in)?.name) || "";
+  const [room, setRoom] = useState(namedRoom);
   const box = useRef<HTMLInputElement>(null);
   useEffect(() => {
     setQuery(named);
-    box.current?.focus();
-  }, [named]);
+    setRoom(namedRoom);
+  }, [named, namedRoom]);
+  useEffect(() => box.current?.focus(), []);
+  // So that Back, from a result, finds the search again.
+  const remember = (where: string): void => history.replaceState(null, "", searchLink(query, where));
   const { data, error, refetch, hasNextPage, fetchNextPage } = useFindings(query, PER_PAGE, room || undefined);
   const results = data?.pages.flatMap((page) => page.results) ?? [];
   return (
@@ -41,12 +43,18 @@ export function SearchPage({ rest: [named = ""] }: PageProps): ReactNode {
                 maxLength={LONGEST_QUERY}
                 value={query}
                 onChange={({ target }) => setQuery(target.value)}
-                // So that Back, from a result, finds the search again.
-                onBlur={() => history.replaceState(null, "", searchLink(query))}
+                onBlur={() => remember(room)}
               />
             </div>
             <div className="field">
-              <select aria-label="Where" value={room} onChange={({ target }) => setRoom(target.value)}>
+              <select
+                aria-label="Where"
+                value={room}
+                onChange={({ target }) => {
+                  setRoom(target.value);
+                  remember(target.value);
+                }}
+              >
                 <option value="">Everywhere</option>
                 {inOrder(rooms, me).map((it) => (
                   <option key={it.name} value={it.name}>
@@ -63,12 +71,16 @@ export function SearchPage({ rest: [named = ""] }: PageProps): ReactNode {
           {results.length > 0 && (
             <ul className="people" aria-label="Results">
               {results.map((found) => (
-                <Finding key={found.id} found={found} query={query} />
+                <li key={found.id}>
+                  <Finding {...found} link={roomLink(found.room, found.thread, found.id)}>
+                    <Marked excerpt={found.excerpt} query={query} />
+                  </Finding>
+                </li>
               ))}
             </ul>
           )}
           {hasNextPage && (
-            <button type="button" className="button" onClick={() => fetchNextPage()}>
+            <button type="button" className="button" onClick={() => fetchNextPage({ cancelRefetch: false })}>
               Show older results
             </button>
           )}
@@ -82,33 +94,5 @@ export function SearchPage({ rest: [named = ""] }: PageProps): ReactNode {
         </div>
       </div>
     </main>
-  );
-}
-
-function Finding({
-  found: { id, room, thread, sender, at, excerpt },
-  query,
-}: {
-  found: Result<"rooms_search">["results"][number];
-  query: string;
-}): ReactNode {
-  const { me, rooms } = useDirectory();
-  const place = rooms.find(({ name }) => name === room);
-  return (
-    <li>
-      <a className="finding" href={roomLink(room, thread, id)}>
-        <Avatar name={sender} />
-        <span className="byline">
-          <strong className="clip">{sender}</strong>
-          <span className="muted clip">
-            {thread ? "in a thread in" : "in"} {place ? labelOf(place, me) : room}
-          </span>
-          <Time at={at} withDate />
-        </span>
-        <span>
-          <Marked excerpt={excerpt} query={query} />
-        </span>
-      </a>
-    </li>
   );
 }

@@ -8,8 +8,8 @@ const PAUSE_MS = 150;
 
 export const LONGEST_QUERY = 200;
 
-export function searchLink(query: string): string {
-  return `#/search/${encodeURIComponent(query.toWellFormed())}`;
+export function searchLink(query: string, room?: string): string {
+  return `#/search/${encodeURIComponent(query.toWellFormed())}${room ? `?in=${encodeURIComponent(room)}` : ""}`;
 }
 
 /** Searches once typing pauses. Nothing is kept, since a message may be gone by the next time. */

@@ -33,6 +33,19 @@ export function addArrival(event: RoomEvent): void {
   arrivals.set(new Map(arrivals.get()).set(room, [...earlier.slice(full ? WINDOW.arrivals / 2 : 0), event]));
 }
 
+const ACTIVITY_DELAY_MS = 500;
+let isActivityDue = false;
+
+/** Reads the counts, mentions and followed threads again, once for a run of changes. */
+export function refreshActivity(): void {
+  if (isActivityDue) return;
+  isActivityDue = true;
+  setTimeout(() => {
+    isActivityDue = false;
+    for (const read of ["rooms_unread", "rooms_mentions", "rooms_threads"]) void refresh({ queryKey: [read] });
+  }, ACTIVITY_DELAY_MS);
+}
+
 /** An event was edited, deleted or reacted to. */
 export function revise(event: RoomEvent): void {
   const { room, id } = event;
@@ -47,10 +60,10 @@ export function revise(event: RoomEvent): void {
       );
   }
   void refresh({ queryKey: ["rooms_read", { room, after: id - 1 }] });
-  if (event.deleted) void refresh({ queryKey: ["rooms_unread"] });
+  if (event.deleted || event.edited) refreshActivity();
 }
 
-interface History {
+export interface History {
   events: RoomEvent[];
   /** By their first message. */
   threads: Map<number, ThreadSummary>;

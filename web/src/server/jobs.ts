@@ -17,6 +17,15 @@ export function setDraft(job: string, text: string): void {
   drafts.set(next);
 }
 
+const KEPT_REASONINGS = 50;
+
+/** The reasoning of the latest jobs that sent any. */
+export const reasonings = live(new Map<string, string>());
+
+export function setReasoning({ job, text }: { job: string; text: string }): void {
+  reasonings.set(new Map([...new Map(reasonings.get()).set(job, text)].slice(-KEPT_REASONINGS)));
+}
+
 export function useOpenJobs(room: string): Job[] {
   const { data } = useRead(
     "jobs_list",

@@ -2,8 +2,8 @@ import type { Frame } from "../../../src/sdk/client/frames.ts";
 import { announceMention } from "../notifications/announce.ts";
 import { refresh } from "./cache.ts";
 import type { Result, RoomEvent } from "./calls.ts";
-import { addArrival, revise } from "./history.ts";
-import { drafts, endJob, setDraft, updateJob } from "./jobs.ts";
+import { addArrival, refreshActivity, revise } from "./history.ts";
+import { drafts, endJob, setDraft, setReasoning, updateJob } from "./jobs.ts";
 import { setTyping } from "./presence.ts";
 
 const handlers = new Map<string, (data: never) => void>([
@@ -11,6 +11,7 @@ const handlers = new Map<string, (data: never) => void>([
   ["message", onEvent],
   ["job", updateJob],
   ["draft", ({ job, text }: { job: string; text: string }) => setDraft(job, text)],
+  ["reasoning", setReasoning],
   ["approvals", onApprovals],
   ["rooms", onRooms],
   ["revised", onRevised],
@@ -34,6 +35,9 @@ function onEvent(event: RoomEvent): void {
   const { room, job, kind } = event;
   addArrival(event);
   announceMention(event);
+  // Only the server knows who follows a thread.
+  if (event.thread && event.type === "message") refreshActivity();
+  else if (/[@＠]/.test(event.text)) void refresh({ queryKey: ["rooms_mentions"] });
   setTyping({ room, sender: event.sender, seconds: 0 });
   if (kind === "room") void refresh({ queryKey: ["rooms_list"] });
   if (!job) return;
@@ -72,4 +76,5 @@ function onRole(): void {
 function onRooms(): void {
   for (const read of ["rooms_list", "rooms_unread", "rooms_presence", "rooms_read", "history", "jobs_list"])
     void refresh({ queryKey: [read] });
+  refreshActivity();
 }

@@ -1,6 +1,7 @@
 // biome-ignore-all format: a page is one line
 import * as icons from "lucide-react";
 import { useWaiting } from "../approvals/waiting.ts";
+import { useActivityCount } from "../rooms/unread.ts";
 import { type Page, page, shortcut } from "./page.ts";
 
 const admin = page({ path: "admin", title: "Administration", icon: icons.Settings2, adminsOnly: true, listed: "bottom" }, async () => (await import("../admin/Admin.tsx")).Admin);
@@ -8,6 +9,7 @@ const admin = page({ path: "admin", title: "Administration", icon: icons.Setting
 /** Every page but the rooms. This list feeds the router, the sidebar and the command palette, in this order. */
 export const pages: Page[] = [
   page({ path: "approvals", title: "Approvals", icon: icons.ShieldCheck, useBadge: () => useWaiting().length }, async () => (await import("../approvals/Inbox.tsx")).Inbox),
+  page({ path: "activity", title: "Mentions and threads", icon: icons.AtSign, useBadge: useActivityCount }, async () => (await import("../activity/Activity.tsx")).Activity),
   page({ path: "browse", title: "Browse rooms", icon: icons.Compass, listed: "rooms" }, async () => (await import("../rooms/Browse.tsx")).Browse),
   page({ path: "documents", title: "Documents", icon: icons.BookOpen, uploadersOnly: true, listed: "bottom" }, async () => (await import("../knowledge/Documents.tsx")).Documents),
   page({ path: "usage", title: "Usage", icon: icons.ChartColumn, listed: "bottom" }, async () => (await import("../usage/Usage.tsx")).Usage),

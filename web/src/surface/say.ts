@@ -1,6 +1,7 @@
-import { type UseMutationResult, useMutation } from "@tanstack/react-query";
+import type { UseMutationResult } from "@tanstack/react-query";
 import { type ReactNode, useEffect } from "react";
 import type { Asking } from "../../../surface/connect.ts";
+import { useAction } from "../controls/once.ts";
 import { refresh } from "../server/cache.ts";
 import type { Input } from "../server/calls.ts";
 import { live } from "../server/live.ts";
@@ -32,8 +33,7 @@ export function say(message: Input<"rooms_say">): Promise<void> {
 }
 
 export function useRetry(room: string | null | undefined): UseMutationResult<void, Error, Input<"jobs_retry">> {
-  return useMutation({
-    mutationFn: (input) => ask("jobs_retry", room ?? "", input),
+  return useAction((input) => ask("jobs_retry", room ?? "", input), {
     onSettled: (_, __, { id }) =>
       Promise.all([refresh({ queryKey: ["jobs_list"] }), refresh({ queryKey: ["jobs_get", { id }] })]),
   });

@@ -1,14 +1,15 @@
 import type { ReactNode } from "react";
+import { Name } from "../controls/Name.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { Time } from "../controls/Time.tsx";
 import { roomLabel } from "../rooms/naming.ts";
 import { useRead } from "../server/cache.ts";
 import { Share } from "./Budgets.tsx";
 import { type By, FRESH, type Period, type Report } from "./calls.ts";
-import { amount, type Measure } from "./measures.ts";
+import { amount, type Measure, nameOf } from "./measures.ts";
 import { useShortened } from "./shortened.tsx";
 import { Table } from "./Table.tsx";
-import { colourOf, nameOf } from "./Trend.tsx";
+import { colourOf } from "./Trend.tsx";
 
 interface Props {
   by: By;
@@ -53,7 +54,7 @@ export function CostlyJobs({ period }: { period: Period }): ReactNode {
   const cells = data.jobs.map(({ id, agent, asker, room, createdAt, tokens, costUsd }) => [
     <div key="name">
       <a href={`#/receipts/${id}`}>
-        {agent} for {asker}
+        {agent} for <Name handle={asker} />
       </a>
       <p className="muted">
         {roomLabel(room)} · <Time at={createdAt} withDate />

@@ -3,7 +3,7 @@ import { Time } from "../controls/Time.tsx";
 import type { Result } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
 import type { BudgetView } from "./calls.ts";
-import { amount } from "./measures.ts";
+import { amount, nameOf } from "./measures.ts";
 import { useShortened } from "./shortened.tsx";
 
 const NEARLY = 0.8;
@@ -58,8 +58,8 @@ function Budget({ budget }: { budget: BudgetView }): ReactNode {
   return (
     <li>
       <div className="row">
-        <span className="grow clip">
-          <strong>{name ?? "Everything"}</strong>{" "}
+        <span className="grow">
+          <strong>{kind && name ? nameOf(kind, name) : "Everything"}</strong>{" "}
           <span className="muted">
             {kind && `${kind}, `}
             {period === "day" ? "today" : "this month"}

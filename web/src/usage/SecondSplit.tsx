@@ -3,10 +3,9 @@ import { Choice } from "../controls/Inputs.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { useRead } from "../server/cache.ts";
 import { type By, FRESH, type Period } from "./calls.ts";
-import { amount } from "./measures.ts";
+import { amount, nameOf } from "./measures.ts";
 import { useShortened } from "./shortened.tsx";
 import { Table } from "./Table.tsx";
-import { nameOf } from "./Trend.tsx";
 
 interface Props {
   period: Period;

@@ -1,10 +1,17 @@
 import type { ReactNode } from "react";
 
+/** On a narrow screen, a table with more columns than this scrolls sideways. */
+const MOST_STACKED = 4;
+
 /** The first cell of a row names it, and the rest are amounts. */
 export function Table({ label, columns, rows }: { label: string; columns: string[]; rows: ReactNode[][] }): ReactNode {
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls when the table is wide
-    <div className="report-table" tabIndex={0}>
+    <div
+      className={columns.length <= MOST_STACKED ? "report-table stacked" : "report-table"}
+      style={{ "--amounts": columns.length - 1 } as object}
+      // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls when the table is wide
+      tabIndex={0}
+    >
       <table aria-label={label}>
         <thead>
           <tr>

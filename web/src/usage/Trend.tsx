@@ -5,17 +5,13 @@ import { useRead } from "../server/cache.ts";
 import { Chart, type Layer } from "./Chart.tsx";
 import { Choice } from "./Choice.tsx";
 import { type By, type Daily, FRESH, type Period } from "./calls.ts";
-import { amount, dayLabel, type Measure } from "./measures.ts";
+import { amount, dayLabel, type Measure, nameOf } from "./measures.ts";
 import { Table } from "./Table.tsx";
 
 const MOST_LAYERS = 5;
 
 export function colourOf(rank: number): string {
   return `var(--series-${Math.min(rank, MOST_LAYERS)})`;
-}
-
-export function nameOf(by: By, name: string): string {
-  return name === "(none)" ? `No ${by}` : name;
 }
 
 interface Props {

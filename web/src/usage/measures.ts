@@ -1,27 +1,30 @@
+import { describeRoom } from "../../../src/kernel/wording.ts";
+import { cost } from "../jobs/amounts.ts";
+import { roomLabel } from "../rooms/naming.ts";
 import type { Period } from "./calls.ts";
 
 export type Measure = "costUsd" | "tokens";
 
 const DAY = 86_400_000;
-const usd = (more: Intl.NumberFormatOptions): Intl.NumberFormat =>
-  new Intl.NumberFormat("en-US", { style: "currency", currency: "USD", ...more });
-const [cents, small] = [usd({}), usd({ maximumSignificantDigits: 3 })];
-const ticks = {
-  costUsd: usd({ notation: "compact", maximumSignificantDigits: 3 }),
-  tokens: new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 }),
-};
+const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+/** A report's days are dates without a time, which no time zone may shift. */
 const days = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
 
 export function amount(measure: Measure, value: number | null): string {
-  if (value === null) return "No price";
-  if (measure === "tokens") return value.toLocaleString();
-  return (value > 0 && value < 0.01 ? small : cents).format(value);
+  return measure === "tokens" && value !== null ? value.toLocaleString() : cost(value);
 }
 
+/** A label on a chart's axis, which has little space. */
 export function tick(measure: Measure, value: number): string {
-  return (
-    measure === "costUsd" && value > 0 && value < 10 && value % 1 ? (value < 0.01 ? small : cents) : ticks[measure]
-  ).format(value);
+  if (measure === "tokens") return compact.format(value);
+  return value < 10 ? cost(value) : `$${compact.format(value)}`;
+}
+
+/** `name` is a person, team, agent, room, model or partner, as `kind` says. */
+export function nameOf(kind: string, name: string): string {
+  if (name === "(none)") return `No ${kind}`;
+  if (kind !== "room") return name;
+  return name.includes("~") ? describeRoom(name).replace("the p", "P") : roomLabel(name);
 }
 
 export function dayLabel(date: string): string {

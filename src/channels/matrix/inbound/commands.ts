@@ -3,10 +3,12 @@ import { agentNamed } from "../../../kernel/config/schema.ts";
 import { WardroomError } from "../../../kernel/errors.ts";
 import { mayAsk } from "../../../kernel/gate/policy.ts";
 import { RateLimit } from "../../../kernel/gate/rates.ts";
+import { timeZoneOf } from "../../../kernel/identity/time-zones.ts";
 import type { Receipt } from "../../../kernel/jobs/results.ts";
 import { jobById } from "../../../kernel/jobs/rows.ts";
 import { membersOf } from "../../../kernel/rooms/rooms.ts";
 import { query } from "../../../kernel/store/query.ts";
+import { describeMoment, formatUsd } from "../../../kernel/wording.ts";
 import type { MatrixContext } from "../context.ts";
 import { type Message, repliedTo } from "../homeserver/events.ts";
 import { explainCeiling, exposureOf } from "../rooms/exposure.ts";
@@ -94,12 +96,13 @@ export class Commands {
 
   async #budget(incoming: IncomingEvent): Promise<string> {
     const { id } = incoming.sender.principal;
+    const timeZone = timeZoneOf(incoming.sender.principal, this.context.core.config.current);
     const { budgets } = await this.#call<{ budgets: Budget[] }>(incoming, "budgets_list", {});
     const lines = budgets
       .filter(({ scope }) => scope === `person:${id}`)
       .map(({ unit, period, limit, left, resetsAt }) => {
-        const amounts = unit === "usd" ? `$${left.toFixed(2)} of $${limit.toFixed(2)}` : `${left} of ${limit} ${unit}`;
-        return `${id} has ${amounts} left this ${period}, until ${resetsAt}.`;
+        const amounts = unit === "usd" ? `${formatUsd(left)} of ${formatUsd(limit)}` : `${left} of ${limit} ${unit}`;
+        return `${id} has ${amounts} left this ${period}, until ${describeMoment(resetsAt, timeZone)}.`;
       });
     return lines.join("\n") || `${id} has no budget of their own.`;
   }
@@ -119,7 +122,7 @@ export class Commands {
     const { agent, asker, state, calls, approvals, total } = await this.#call<Receipt>(incoming, "jobs_receipt", {
       id,
     });
-    const cost = total.costUsd === null ? "no price" : `$${total.costUsd.toFixed(4)}`;
+    const cost = total.costUsd === null ? "no price" : formatUsd(total.costUsd);
     const accuracy = total.accuracy === "exact" ? "" : ` (${total.accuracy})`;
     return [
       `Job \`${id}\`: ${agent} for ${asker}, ${state}.`,

@@ -36,9 +36,13 @@ export class TurnSink implements AnswerSink<Turn> {
   #builder = new TurnBuilder();
   #model!: AnsweringModel;
   #shown = "";
+  #reasoningLength = 0;
   #seenLength = 0;
 
-  constructor(private readonly onText: (text: string) => void) {}
+  constructor(
+    private readonly onText: (text: string) => void,
+    private readonly onReasoning?: (text: string) => void,
+  ) {}
 
   expect(model: AnsweringModel): void {
     this.#model = model;
@@ -47,6 +51,7 @@ export class TurnSink implements AnswerSink<Turn> {
   write(events: AnswerEvent[]): boolean {
     const builder = this.#builder;
     for (const { data, json } of events) if (data !== "[DONE]") builder.add(json ?? JSON.parse(data));
+    this.#showReasoning();
     // Each check reads all the text so far, so a long text is checked again only once it has grown by 1/256.
     const { length } = builder.text;
     if (length - this.#seenLength <= length / 256) return true;
@@ -90,6 +95,16 @@ export class TurnSink implements AnswerSink<Turn> {
   #mayBeReasoning(): boolean {
     const { hasReasoningField, text } = this.#builder;
     return this.#model.opensReasoning && !hasReasoningField && !text.includes("</think>");
+  }
+
+  #showReasoning(): void {
+    const { extra, text, calls } = this.#builder;
+    const reasoning = extra.reasoning_content ?? extra.reasoning;
+    if (typeof reasoning !== "string") return;
+    // A last word is held back while it may still grow, so the end of the reasoning is marked.
+    const shown = text || calls.length > 0 ? `${reasoning}\n\n` : reasoning;
+    if (shown.length !== this.#reasoningLength) this.onReasoning?.(shown);
+    this.#reasoningLength = shown.length;
   }
 
   #show(text: string): void {
