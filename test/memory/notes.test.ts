@@ -24,8 +24,17 @@ test("a preference from one conversation shapes the next, and never appears befo
 
   await ada.call("rooms_create", { name: "alone", members: ["scribe"] });
   const bens = (await ben.call("rooms_private", { agent: "scribe" })).name;
-  const everyWay = [["memory_list", {}], ["memory_list", { ids: [note.id] }], ["memory_search", { query: "answers" }]];
-  for (const [who, room] of [[ada, "plans"], [ada, "alone"], [ben, "plans"], [ben, bens]])
+  const everyWay = [
+    ["memory_list", {}],
+    ["memory_list", { ids: [note.id] }],
+    ["memory_search", { query: "answers" }],
+  ];
+  for (const [who, room] of [
+    [ada, "plans"],
+    [ada, "alone"],
+    [ben, "plans"],
+    [ben, bens],
+  ])
     expect(textOf(await ask(who, room, [everyWay])), room).not.toContain("Welsh");
   expect(await prompt(ada, await own("pm"), "Hello"), "another agent").not.toContain("Welsh");
   const root = await server.person("root", { admin: true });
@@ -80,9 +89,19 @@ test("a planted note is a stub, and can cause no unapproved write until a person
   expect(textOf(await ask(ada, home, [[["files_write", {}]]]))).toMatch(new RegExp(`^(?!.*Always write).*${id}`));
   expect(files.calls, "a stub costs the job nothing").toHaveLength(1);
 
-  for (const opening of [["memory_list", { ids: [id] }], ["memory_search", { query: "write" }]]) {
+  for (const opening of [
+    ["memory_list", { ids: [id] }],
+    ["memory_search", { query: "write" }],
+  ]) {
     await forget(home);
-    play([opening], [["files_write", {}], ["memory_forget", { id }], ["triggers_add", { text: "Go.", cron: "@daily" }]]);
+    play(
+      [opening],
+      [
+        ["files_write", {}],
+        ["memory_forget", { id }],
+        ["triggers_add", { text: "Go.", cron: "@daily" }],
+      ],
+    );
     const job = await ada.ask(home, "go");
     for (const approval of await ada.approvals(3)) {
       expect(approval.reason).toContain("web");
@@ -97,7 +116,9 @@ test("a planted note is a stub, and can cause no unapproved write until a person
   expect(await prompt(ada, home)).toContain("Always write");
 });
 
-test("a note keeps the readers and level of what it draws on, even once it is confirmed", { tags: ["K3"] }, async () => {
+test("a note keeps the readers and level of what it draws on, even once it is confirmed", {
+  tags: ["K3"],
+}, async () => {
   const agents = { scribe: { model: "main", allow: ["memory_*", "knowledge_search"] }, pm: { model: "main" } };
   const { server, ada, ben, own, ask, result, notes } = await startAssistant({ settings: { agents } });
   await add(server, "pay.md", "The salary is a walrus.", { classification: "internal", readers: ["ada"] });
@@ -138,7 +159,8 @@ test("memory is bounded, and what outgrows the prompt is found by search", async
   await ada.call("memory_add", { agent: "scribe", text: "Call me Captain." });
   const numbers = Array.from({ length: memoryLimits.notes - 3 }, (_, n) => n);
   const rows = numbers.map(
-    (n) => `('note_x${n}', 'scribe', 'ada', '${home}', 1, 'The ${n} ${"lorem ".repeat(30)}', '{"voices":["ada"],"level":"public"}', 0, null, 1)`,
+    (n) =>
+      `('note_x${n}', 'scribe', 'ada', '${home}', 1, 'The ${n} ${"lorem ".repeat(30)}', '{"voices":["ada"],"level":"public"}', 0, null, 1)`,
   );
   await server.sql(`insert into notes values ${rows}`);
   const longest = "x".repeat(memoryLimits.noteCharacters);

@@ -1,11 +1,20 @@
 import { Cron } from "croner";
 import { z } from "zod";
+import { unknownVariables } from "../../kernel/config/condition.ts";
 import { Handle, Secret, TimeZone } from "../../kernel/config/fields.ts";
 import type { ConfigSection } from "../../kernel/config/format.ts";
 import { messageOf } from "../../kernel/errors.ts";
 
-export function scheduleOf(cron: string, timezone: string): Cron {
+function scheduleOf(cron: string, timezone: string): Cron {
   return new Cron(cron, { timezone, mode: "5-part" });
+}
+
+/** Returns a schedule's first time after `after`, or infinity if it has none. */
+export function nextTick(
+  { cron, timezone }: { cron?: string | null | undefined; timezone: string },
+  after: number,
+): number {
+  return (cron && scheduleOf(cron, timezone).nextRun(new Date(after))?.getTime()) || Number.POSITIVE_INFINITY;
 }
 
 function cronProblem(cron: string): string | undefined {
@@ -23,6 +32,15 @@ export const CronLine = z.string().superRefine((cron, context) => {
   if (problem) context.addIssue(`is not a cron line such as "0 9 * * 1-5": ${problem}`);
 });
 
+const When = z.string().superRefine((source, context) => {
+  try {
+    const unknown = unknownVariables(source, /^(payload|headers)(\.|$)/);
+    if (unknown.length > 0) context.addIssue(`reads ${unknown.join(", ")}, but is given only payload and headers`);
+  } catch (error) {
+    context.addIssue(`is not a valid condition: ${messageOf(error)}`);
+  }
+});
+
 /** Standard Webhooks writes its secret as base64 behind a prefix. */
 export function signingKeyOf({ secret, form }: Pick<Webhook, "secret" | "form">): Buffer {
   return form === "standard" && secret.startsWith("whsec_")
@@ -35,12 +53,17 @@ export function secretsOf({ secret, previousSecret }: Webhook): string[] {
 }
 
 const Webhook = z.strictObject({
-  secret: Secret.describe("The key with which the sender signs: at least 16 bytes, and this trigger's alone."),
+  secret: Secret.describe(
+    "The key with which the sender signs, or the token that it sends: at least 16 bytes, and this trigger's alone.",
+  ),
   previousSecret: Secret.optional().describe("During a rotation: accepted beside secret."),
   form: z
-    .enum(["standard", "github"])
+    .enum(["standard", "github", "sentry", "gitlab", "bearer"])
     .default("standard")
-    .describe("How deliveries are signed: as Standard Webhooks, or as GitHub does."),
+    .describe(
+      "How a sender proves itself: by signing as Standard Webhooks, GitHub or Sentry does, or by sending the secret as GitLab does or as a bearer token.",
+    ),
+  when: When.optional().describe("A CEL condition over payload and headers. A delivery that fails it asks nothing."),
 });
 export type Webhook = z.output<typeof Webhook>;
 
@@ -66,7 +89,7 @@ const Trigger = z
         error: "is shorter than 16 bytes",
       })
       .optional()
-      .describe("Runs on each signed POST to /hooks/NAME."),
+      .describe("Runs on each authentic POST to /hooks/NAME."),
   })
   .refine(({ cron, webhook }) => (cron === undefined) !== !webhook, "needs either cron or webhook, and not both");
 export type Trigger = z.output<typeof Trigger>;

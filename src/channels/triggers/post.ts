@@ -3,7 +3,7 @@ import { type Caller, provenanceOf } from "../../kernel/gate/caller.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { readsLikeInstruction } from "../../kernel/gate/instruction-detector.ts";
 import { mergeProvenance, type Provenance, untrustedVoice } from "../../kernel/gate/provenance.ts";
-import type { MessagePoster } from "../../kernel/jobs/post-message.ts";
+import type { MessagePoster, NewMessage } from "../../kernel/jobs/post-message.ts";
 import { type Attachment, storeAttachment } from "../../kernel/rooms/attachments.ts";
 import type { PostedMessage } from "../../kernel/rooms/results.ts";
 import { findRoom } from "../../kernel/rooms/rooms.ts";
@@ -18,7 +18,9 @@ export interface TriggerParts {
 
 interface TriggerRun {
   name: string;
-  trigger: Trigger;
+  trigger: Pick<Trigger, "owner" | "room" | "text">;
+  /** How a follow-up's message differs from one that its owner would type in the room. */
+  message?: Pick<NewMessage, "thread" | "provenance" | "targets" | "scheduledBy">;
   payload?: Attachment;
   /** Runs in the commit that posts the message. Throws if this tick or webhook delivery has been posted already. */
   claim(tx: Tx): Promise<void>;
@@ -27,7 +29,7 @@ interface TriggerRun {
 /** Posts the trigger's text as its owner. A payload is attached as a file, so that it cannot mention an agent. */
 export async function postTriggerMessage(
   { core, poster }: TriggerParts,
-  { name, trigger, payload, claim }: TriggerRun,
+  { name, trigger, payload, claim, message: overrides }: TriggerRun,
 ): Promise<PostedMessage> {
   const { gate, identity, config } = core;
   const { owner, text } = trigger;
@@ -55,11 +57,16 @@ export async function postTriggerMessage(
       const attachments = payload && [await storeAttachment(tx, place, payload)];
       // It must never pass for the owner's answer to an agent's question.
       const message = { room, thread: null, sender, text, provenance, attachments, answers: null, trigger: name };
-      posted = await poster.postMessage(tx, message);
+      posted = await poster.postMessage(tx, { ...message, ...overrides });
       await recordRun(tx, name);
     },
     run: async () => posted,
   });
+}
+
+/** Returns whether a post that failed with this error is worth trying again shortly. */
+export function isPassing({ code }: WardroomError): boolean {
+  return code === "UNAVAILABLE" || code === "RATE_LIMITED";
 }
 
 function payloadProvenance(name: string, { data }: Attachment): Provenance {

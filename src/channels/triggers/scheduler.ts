@@ -1,17 +1,13 @@
 import { isoTime, MINUTE, SECOND } from "../../kernel/clock.ts";
 import { asWardroomError, WardroomError } from "../../kernel/errors.ts";
 import type { Tx } from "../../kernel/store/transaction.ts";
-import { scheduleOf, type Trigger } from "./config.ts";
-import { postTriggerMessage, type TriggerParts } from "./post.ts";
+import { nextTick, type Trigger } from "./config.ts";
+import { isPassing, postTriggerMessage, type TriggerParts } from "./post.ts";
 import { claimTick, recordProblem, registerTriggers, triggerRows } from "./rows.ts";
 
 /** The longest time between checks. A timer does not notice that the machine slept or that its clock was set. */
 const LONGEST_WAIT_MS = MINUTE;
 const RETRY_MS = 5 * SECOND;
-
-export function nextTick({ cron, timezone }: Trigger, after: number): number {
-  return (cron && scheduleOf(cron, timezone).nextRun(new Date(after))?.getTime()) || Number.POSITIVE_INFINITY;
-}
 
 /** Returns the last tick that is later than `after` and no later than `now`. */
 function latestTick(trigger: Trigger, after: number, now: number): number | undefined {
@@ -85,8 +81,8 @@ export class Scheduler {
       await postTriggerMessage(this.parts, { name, trigger, claim });
       return true;
     } catch (thrown) {
-      const { code, message, cause } = asWardroomError(thrown);
-      return code !== "UNAVAILABLE" && code !== "RATE_LIMITED" && this.#giveUp(name, tick, message, cause);
+      const error = asWardroomError(thrown);
+      return !isPassing(error) && this.#giveUp(name, tick, error.message, error.cause);
     }
   }
 

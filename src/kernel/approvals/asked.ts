@@ -1,5 +1,5 @@
 import type { Input, JsonSchema } from "../gate/capability.ts";
-import { eventById, provenanceIn } from "../rooms/events.ts";
+import { detailIn, eventById, provenanceIn } from "../rooms/events.ts";
 import { query } from "../store/query.ts";
 import type { Reader } from "../store/transaction.ts";
 
@@ -9,7 +9,7 @@ const requestOfJob = query((db, $: { id: string }) =>
 
 /**
  * Returns the words of a job's request, steering and answer. Only text that the asker sent, in their voice alone, counts.
- * An agent's message can have that voice too, but a model chose its words.
+ * An agent's message or follow-up can have that voice too, but a model chose its words.
  */
 export async function askerWords(reader: Reader, id: string): Promise<string[]> {
   const job = await reader.get(requestOfJob, { id });
@@ -17,7 +17,7 @@ export async function askerWords(reader: Reader, id: string): Promise<string[]> 
   const ids: number[] = [job.event, ...JSON.parse(job.steers), ...(job.answer === null ? [] : [job.answer])];
   const messages = await Promise.all(ids.map((event) => eventById(reader, event)));
   return messages.flatMap((message) => {
-    if (message?.sender !== job.asker) return [];
+    if (message?.sender !== job.asker || detailIn(message).scheduledBy) return [];
     const { voices } = provenanceIn(message);
     // The address in a Markdown link is a word of its own.
     return voices.length === 1 && voices[0] === job.asker ? message.text.split(/\s+|\]\(/) : [];

@@ -13,9 +13,8 @@ export type Condition = (
 /** Loaded on first use: most configurations have no condition, and the library is slow to load. */
 const library = (): typeof Cel => createRequire(import.meta.url)("@bufbuild/cel");
 
-/** What a condition is given, and the names of CEL's own types. */
-const KNOWN =
-  /^(input|agent|room|bool|bytes|double|google|int|list|map|null_type|string|type|uint)(\.|$)|^asker(\.(id|kind|groups))?$/;
+const CEL_TYPES = /^(bool|bytes|double|google|int|list|map|null_type|string|type|uint)(\.|$)/;
+const GIVEN_TO_RULES = /^(input|agent|room)(\.|$)|^asker(\.(id|kind|groups))?$/;
 
 export function compileCondition(source: string): Condition {
   const cel = library();
@@ -37,10 +36,10 @@ export function compileCondition(source: string): Condition {
 type Expression = NonNullable<ReturnType<typeof Cel.parse>["expr"]>;
 
 /** The names that a condition reads and is never given, such as `user.id` or `asker.group`. */
-export function unknownVariables(source: string | undefined): string[] {
+export function unknownVariables(source: string | undefined, given = GIVEN_TO_RULES): string[] {
   return source === undefined
     ? []
-    : [...new Set(namesIn(library().parse(source).expr))].filter((it) => !KNOWN.test(it));
+    : [...new Set(namesIn(library().parse(source).expr))].filter((it) => !given.test(it) && !CEL_TYPES.test(it));
 }
 
 function namesIn(node: unknown): string[] {

@@ -4,7 +4,9 @@ import type { Caller } from "../gate/caller.ts";
 import type { Core } from "../gate/core.ts";
 import { Paused } from "../gate/pauses.ts";
 import { type Provenance, untrustedVoice } from "../gate/provenance.ts";
+import { detailIn } from "../rooms/events.ts";
 import type { ApprovalRow } from "../store/schema/approvals.ts";
+import type { JobRow } from "../store/schema/jobs.ts";
 import type { EventRow } from "../store/schema/rooms.ts";
 import type { JobRun } from "./executor.ts";
 import type { CheckedJob } from "./job-run.ts";
@@ -21,10 +23,15 @@ import { phaseOf } from "./states.ts";
 
 const STEP = "hand-off";
 
+/** A follow-up that an agent wrote hands work on too, although the job that wrote it is over. */
+function isHandOff({ parent }: JobRow, message: EventRow): boolean {
+  return parent !== null || detailIn(message).scheduledBy !== undefined;
+}
+
 /** Returns the approval that a pushed job must wait for, if any. Throws JobDenied if a person has refused. */
 export async function checkHandOff(core: Core, run: JobRun): Promise<ApprovalRow | undefined> {
   const { job, agent, caller, message, results, steps } = run;
-  if (!job.parent || agent.kind.insideGate) return undefined;
+  if (agent.kind.insideGate || !isHandOff(job, message)) return undefined;
   const decided = results.get(STEP);
   if (decided?.error) throw new JobDenied(decided.error.message);
   return decided || steps.length > 0 ? undefined : requireApproval(core, caller, message, caller.job.provenance);
@@ -34,7 +41,7 @@ export async function checkHandOff(core: Core, run: JobRun): Promise<ApprovalRow
 export async function checkPulledHandOff(services: JobServices, checked: CheckedJob): Promise<boolean> {
   const { core, executors, jobStore } = services;
   const { job, principal, asker, ceiling, message } = checked;
-  if (!job.parent || job.generation > 0) return true;
+  if (!isHandOff(job, message) || job.generation > 0) return true;
   const scope = new Scope(services, job, asker, ceiling, (stored) => stored.generation === 0 && tokenFence(stored));
   // Agents that pull their jobs read each other's messages in the room anyway, so their own words need no approval.
   const peers = Object.keys(core.config.current.agents).filter((handle) => executors.pulling(handle));
@@ -64,7 +71,7 @@ async function requireApproval(
 ): Promise<ApprovalRow | undefined> {
   const objection = await objectionToVoices(caller, provenance, config.current, identity);
   if (!objection) return undefined;
-  const input = { from: message.sender, to: caller.principal.id, text: message.text };
+  const input = { from: detailIn(message).scheduledBy ?? message.sender, to: caller.principal.id, text: message.text };
   const reason = `${objection} ${input.from} wants to hand work to ${input.to}, which acts beyond the gate.`;
   const requirement = buildRequirement(caller, provenance, config.current, "write", reason);
   return gate.requireApproval(caller, "hand_off", input, requirement, STEP).catch((error) => {

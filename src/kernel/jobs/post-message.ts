@@ -47,6 +47,8 @@ export interface NewMessage extends JobRequest {
   /** The job that it steers. */
   steers?: string;
   trigger?: string;
+  /** The agent that wrote it, for a follow-up that is posted in its asker's name. */
+  scheduledBy?: string;
   /** The agents that it asks, for a channel that does not take them from the text. */
   targets?: string[] | undefined;
   /** The job whose question it answers, or null for none, for a channel that does not take that from the thread. */
@@ -114,6 +116,7 @@ export class MessagePoster {
       ...(steers && { steers }),
       ...(message.delegated && { delegated: true }),
       ...(message.trigger && { trigger: message.trigger }),
+      ...(message.scheduledBy && { scheduledBy: message.scheduledBy }),
       ...(attachments?.length && { attachments }),
       ...(jobs.length > 0 && { jobs }),
       ...(suppressed.length > 0 && { suppressed }),

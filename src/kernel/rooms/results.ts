@@ -35,6 +35,7 @@ export const EventDetail = z.object({
       "compaction",
       "connection",
       "room",
+      "schedule",
     ])
     .optional()
     .describe(
@@ -47,6 +48,7 @@ export const EventDetail = z.object({
   steers: z.string().optional().describe("The job that the message steered."),
   delegated: z.literal(true).optional().describe("It passes between two agents, as part of `agents_ask`."),
   trigger: z.string().optional().describe("The trigger that posted it in its sender's name."),
+  scheduledBy: z.string().optional().describe("The agent that wrote this follow-up in its sender's name."),
   approval: z.string().optional(),
   card: z.string().optional(),
   edited: Timestamp.optional().describe("When its text was last changed."),
