@@ -11,7 +11,7 @@ import { startAssistant } from "./stage.ts";
 const save = (text) => [["memory_save", { text }]];
 
 test("a preference from one conversation shapes the next, and never appears before another audience", {
-  tags: ["K3"],
+  tags: ["K3", "N1"],
 }, async () => {
   const { server, ada, ben, own, ask, prompt, result, notes, forget } = await startAssistant();
   const home = await own();
@@ -53,7 +53,7 @@ test("a preference from one conversation shapes the next, and never appears befo
   expect(await notes(ada)).toEqual([]);
 });
 
-test("a room's note serves every asker there, and only its members see it", { tags: ["R1"] }, async () => {
+test("a room's note serves every asker there, and only its members see it", { tags: ["R1", "N1"] }, async () => {
   const { ada, ben, bob, own, ask, prompt, notes, forget } = await startAssistant();
   await ask(ada, "plans", [save("Releases are on Tuesdays.")]);
   await forget("plans");
@@ -77,7 +77,7 @@ test("a room's note serves every asker there, and only its members see it", { ta
 });
 
 test("a planted note is a stub, and can cause no unapproved write until a person confirms it", {
-  tags: ["G5"],
+  tags: ["G5", "N1"],
 }, async () => {
   const { ada, files, own, play, ask, prompt, notes, forget } = await startAssistant();
   const home = await own();
@@ -185,7 +185,7 @@ test("memory is bounded, and what outgrows the prompt is found by search", async
   expect(ids.size).toBe(memoryLimits.notes);
 });
 
-test("notes follow their room's retention, and go when their person is removed", { tags: ["R4"] }, async () => {
+test("notes follow their room's retention, and go when their person is removed", { tags: ["R4", "N1"] }, async () => {
   const { server, ada, ben, own, ask, notes } = await startAssistant();
   const stored = async () => (await server.sql("select text from notes order by text")).map(({ text }) => text);
   const home = await own();

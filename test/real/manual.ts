@@ -70,6 +70,7 @@ export const typed = {
 
 /** YAML that is another program's. */
 export const foreignYaml = {
+  "docs/guides/builders/webhook-recipes.md": { webhook_configs: "It is Alertmanager's. alertmanager.test.ts runs it." },
   "docs/guides/operators/deploy.md": { "egress:": "Helm", "modelServer:": "Helm" },
   "docs/guides/operators/connect-matrix.md": {
     "modules:": "Synapse",
@@ -341,6 +342,7 @@ export const stages = {
     },
     setUp: ada({ plans: ["scribe"] }),
   },
+  "docs/guides/users/schedule-a-message.md": { setUp: ada({ plans: ["scribe"] }) },
   "docs/tutorial.md": {
     setUp: ({ terminal }) => terminal.run("rm -r handbook"),
     lines: { "npx wardroom": (line, { terminal }) => terminal.run(line.replace("npx ", "")) },

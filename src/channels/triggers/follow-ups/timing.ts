@@ -3,9 +3,13 @@ import { z } from "zod";
 import { WardroomError } from "../../../kernel/errors.ts";
 import { CronLine, nextTick } from "../config.ts";
 
+/** Zod takes an offset after the minutes only if it is told to expect no seconds. */
+const IsoTime = z.iso.datetime({ local: true, offset: true }).or(z.iso.datetime({ offset: true, precision: -1 }));
+
 export const timingFields = {
-  at: z.iso
-    .datetime({ local: true, offset: true, error: "must be an ISO time such as 2030-01-31T09:00" })
+  at: z
+    .string()
+    .refine((text) => IsoTime.safeParse(text).success, "must be an ISO time such as 2030-01-31T09:00")
     .optional()
     .describe("To send it once: an ISO time such as 2030-01-31T09:00, in the asker's zone unless it has an offset."),
   cron: CronLine.max(200)
