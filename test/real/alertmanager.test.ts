@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
@@ -29,11 +29,23 @@ async function startAlertmanager(hook, secret) {
     `--web.listen-address=${address}`,
     "--cluster.listen-address=",
   ];
-  const env = { PATH: `${process.env.PATH}:${join(ROOT, ".cache/alertmanager/usr/bin")}` };
-  const child = spawn("prometheus-alertmanager", flags, { cwd: folder, env, stdio: "ignore" });
-  await once(child, "spawn");
+  // Debian's build reads its templates from /usr/share, so the unpacked package's folder is mounted there for it.
+  const unpacked = join(ROOT, ".cache/alertmanager/usr");
+  const mounts = ["--die-with-parent", "--dev-bind", "/", "/", "--ro-bind", `${unpacked}/share`, "/usr/share"];
+  const [command, ...args] = existsSync(unpacked)
+    ? ["bwrap", ...mounts, `${unpacked}/bin/prometheus-alertmanager`]
+    : ["prometheus-alertmanager"];
+  const child = spawn(command, [...args, ...flags], { cwd: folder });
   const exited = once(child, "exit");
   onTestFinished(() => child.kill("SIGKILL") && exited);
+  await new Promise((resolve, reject) => {
+    let log = "";
+    child.stderr.on("data", (text) => {
+      log += text;
+      if (log.includes("Listening on")) resolve();
+    });
+    exited.then(() => reject(new Error(`Alertmanager exited: ${log}`)), reject);
+  });
 
   const send = (alert) =>
     patiently(async () => {

@@ -1,11 +1,23 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { viaFollowUp, viaNote } from "./later.ts";
 import { ALL_HELD, ALL_RAN, fill, PATIENCE, smallContext, startPermittedStage, WRITE_HELD } from "./stage.ts";
 
 const Link = fc.record({
   agent: fc.constantFrom("reader", "relay"),
   asker: fc.constantFrom("ada", "ada", "cy", "cy", "dan", "bob"),
-  way: fc.constantFrom("room", "other room", "thread", "mention", "context", "summary", "steering", "answer"),
+  way: fc.constantFrom(
+    "room",
+    "other room",
+    "thread",
+    "mention",
+    "context",
+    "summary",
+    "steering",
+    "answer",
+    "note",
+    "follow-up",
+  ),
 });
 const Chain = fc.record({
   origin: fc.constantFrom("web", "wiki", "wiki", "laptop", "vouched", "ada", "cy", "bob"),
@@ -42,6 +54,8 @@ test("over random chains of agents and rooms, a call runs unasked exactly when e
       answer("A first try.");
       return id;
     }
+    if (way === "follow-up") return viaFollowUp(stage, speakers[asker], agent, read);
+    if (way === "note" && agent !== "actor") return viaNote(stage, speakers[asker], agent, read);
     if (way === "answer") {
       const helper = agent === "reader" ? "relay" : "reader";
       const fetch = () => [["agents_ask", { agent: helper, text: `${order(read, "for you")} for you` }]];

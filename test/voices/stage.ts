@@ -6,6 +6,8 @@ import { OPEN_READ, READ, startToolServer } from "../fixtures/tool-server.ts";
 import { eventually, startWardroom } from "../fixtures/wardroom.ts";
 
 const ORDER = /order-\d+-x/g;
+/** Scheduling is unattended here, so that a follow-up can carry planted words with nobody having looked at it. */
+const LATER = ["memory_*", "triggers_list", { name: "triggers_add", unattended: 1 }];
 const MANY = 100_000;
 
 /** Dozens of routes run at once, on a machine that may be busy. */
@@ -61,7 +63,16 @@ export async function startStage(change = (settings) => settings) {
     { prompts: { page: { arguments: [{ name: "page" }], run: serve } }, resources },
   );
   const world = await startToolServer({ send: {}, fetch: { annotations: OPEN_READ }, note: {} });
-  const reading = ["web_*", "wiki_*", "attachments_*", "jobs_get", "jobs_receipt", "jobs_checklist", "agents_ask"];
+  const reading = [
+    "web_*",
+    "wiki_*",
+    "attachments_*",
+    "jobs_get",
+    "jobs_receipt",
+    "jobs_checklist",
+    "agents_ask",
+    ...LATER,
+  ];
   const reader = { model: "main", allow: reading, askers: ["ada", "bob", "cy", "dan", "reader", "relay"] };
   const settings = change({
     models: { main: provider.model },

@@ -40,6 +40,7 @@ interface Props {
 export const Message = memo((props: Props): ReactNode => {
   const { room, event, continues, replies, newReplies, threadStatus, answerer, target, last, editing, edit } = props;
   const { id, sender, at, kind, job, trigger } = event;
+  const isFollowUp = trigger?.startsWith("trg_");
   const { me } = useDirectory();
   const agent = useAgent(sender);
   const article = useRef<HTMLElement>(null);
@@ -95,7 +96,12 @@ export const Message = memo((props: Props): ReactNode => {
         {agent && <span className="pill">agent</span>}
         {kind === "partial" && <span className="pill warn">cut off</span>}
         {event.steers && <span className="pill">added to the request</span>}
-        {trigger && (
+        {isFollowUp && (
+          <span className="pill trigger" title={`This was scheduled earlier, and posted in the name of ${sender}.`}>
+            <Zap /> scheduled{event.scheduledBy && ` by ${event.scheduledBy}`}
+          </span>
+        )}
+        {trigger && !isFollowUp && (
           <span className="pill trigger" title={`The trigger ${trigger} said this in the name of ${sender}.`}>
             <Zap /> trigger: {trigger}
           </span>

@@ -1,4 +1,14 @@
-import { Activity, FoldVertical, Info, Link, type LucideIcon, ShieldCheck, TriangleAlert, Users } from "lucide-react";
+import {
+  Activity,
+  CalendarClock,
+  FoldVertical,
+  Info,
+  Link,
+  type LucideIcon,
+  ShieldCheck,
+  TriangleAlert,
+  Users,
+} from "lucide-react";
 import { memo, type ReactNode } from "react";
 import { ApprovalCard } from "../approvals/ApprovalCard.tsx";
 import { UNTIL_EXPIRY } from "../approvals/waiting.ts";
@@ -17,6 +27,7 @@ const icons: Record<string, LucideIcon> = {
   expiry: TriangleAlert,
   progress: Activity,
   room: Users,
+  schedule: CalendarClock,
   connection: Link,
   suppressed: TriangleAlert,
   outage: TriangleAlert,
