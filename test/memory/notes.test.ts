@@ -217,3 +217,14 @@ test("an agent with no rule for memory is shown no notes, even beside a tool ser
   expect(JSON.stringify(request)).not.toContain("walrus");
   expect([graph.calls.length, (await ada.call("memory_list")).notes.length]).toEqual([1, 1]);
 });
+
+test("an agent that is asked as a guest works without its notes", async () => {
+  const agents = { scribe: { model: "main", allow: ["agents_ask"] }, pm: { model: "main", allow: ["memory_*"] } };
+  const { ada, own, ask, turns, notes } = await startAssistant({ settings: { agents } });
+  await ada.call("memory_add", { agent: "pm", text: "A walrus." });
+  const consult = [["agents_ask", { agent: "pm", text: "Help." }]];
+  const request = await ask(ada, await own(), [consult, [["memory_list", {}], ...save("Hi.")], "Helped."]);
+  expect(toolResults(request)).toEqual([expect.stringContaining("Helped.")]);
+  expect(toolResults(turns().at(-2))).toEqual(['{"notes":[]}', expect.stringContaining("only a guest")]);
+  expect([JSON.stringify(turns()).includes("walrus"), (await notes(ada)).length]).toEqual([false, 1]);
+});

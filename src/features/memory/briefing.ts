@@ -22,7 +22,8 @@ export const briefOnMemory: Briefer = (core, job) => {
 
 async function briefing({ store, config, clock }: Core, job: BriefedJob, names: string[]): Promise<Briefing> {
   const instructions = names.includes("memory_save") ? SAVE : undefined;
-  const { notes } = await memoryOfJob(store, job.run.caller, config.current, clock.now());
+  const { notes } = (await memoryOfJob(store, job.run.caller, config.current, clock.now())) ?? {};
+  if (!notes) return {};
   if (notes.length === 0) return { instructions };
 
   const isSafe = await job.safeToRead(notes.flatMap((note) => provenanceIn(note).voices));

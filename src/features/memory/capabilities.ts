@@ -44,7 +44,10 @@ export function memoryCapabilities({ store, config, clock }: Core) {
         const [agent, job] = [call.caller.principal.id, call.caller.job as JobScope];
         checkNoCredential(text, config.current);
         const provenance = provenanceOfSender(agent, await recheckSources(tx, call.provenance), config.current);
-        const { person, notes } = await memoryOfJob(tx, { ...call.caller, job }, config.current, tx.now);
+        const memory = await memoryOfJob(tx, { ...call.caller, job }, config.current, tx.now);
+        if (!memory)
+          throw new WardroomError("DENIED", `${agent} is only a guest in this room, so it keeps no notes here.`);
+        const { person, notes } = memory;
         const same = notes.find((it) => it.text === text && it.person === person && addsNothing(it, provenance));
         if (same) return { id: same.id };
         const event = (await jobById(tx, job.id))?.event ?? 0;
@@ -98,7 +101,7 @@ export function memoryCapabilities({ store, config, clock }: Core) {
       async commit({ id }, { caller }, tx) {
         const note = await requireNote(tx, caller, config.current, id);
         const { job } = caller;
-        if (job && note.person !== (await memoryOfJob(tx, { ...caller, job }, config.current, tx.now)).person) {
+        if (job && note.person && !(await memoryOfJob(tx, { ...caller, job }, config.current, tx.now))?.person) {
           throw new WardroomError("DENIED", `Only ${note.person} can delete that, in private or on the Memory page.`);
         }
         await deleteNote(tx, note);

@@ -4,9 +4,9 @@ import { WardroomError } from "../../kernel/errors.ts";
 import { type Audience, mayRead } from "../../kernel/gate/audience.ts";
 import type { Caller, JobScope } from "../../kernel/gate/caller.ts";
 import { comesFromAny } from "../../kernel/gate/provenance.ts";
-import { audienceOf } from "../../kernel/rooms/audience.ts";
+import { audienceOf, roomAudience } from "../../kernel/rooms/audience.ts";
 import { provenanceIn } from "../../kernel/rooms/events.ts";
-import { requireRoom } from "../../kernel/rooms/rooms.ts";
+import { findRoom } from "../../kernel/rooms/rooms.ts";
 import { listIn, query } from "../../kernel/store/query.ts";
 import type { Tables } from "../../kernel/store/tables.ts";
 import type { Reader, Tx } from "../../kernel/store/transaction.ts";
@@ -56,18 +56,21 @@ function isForAskerAlone({ viewers, openRoom }: Audience, agent: string, { asker
   return isLocal && !openRoom && viewers.every(({ id }) => id === asker.id || id === agent);
 }
 
+/** Returns nothing for a guest, which another agent has asked in a room that it is not a member of. */
 export async function memoryOfJob(
   reader: Reader,
   caller: Caller & { job: JobScope },
   config: Config,
   now: number,
-): Promise<JobMemory> {
+): Promise<JobMemory | undefined> {
   const { principal, job } = caller;
   const [room, audience] = await Promise.all([
-    requireRoom(reader, caller, job.room, config),
+    findRoom(reader, caller, job.room, config),
     audienceOf(reader, caller, config),
   ]);
-  const person = room.agent && isForAskerAlone(audience, principal.id, job) ? job.asker.id : null;
+  if (!room) return undefined;
+  const isPrivate = room.agent !== null && isForAskerAlone(await roomAudience(reader, room, config), principal.id, job);
+  const person = isPrivate ? job.asker.id : null;
   const leastShareable = person === null ? 1 : 0;
   const rows = await reader.all(ofJob, {
     agent: principal.id,
@@ -116,7 +119,7 @@ export async function visibleNotes(
     next: rows.length > limit ? rows[limit - 1]?.id : undefined,
   });
   if (job) {
-    const { notes } = await memoryOfJob(reader, { ...caller, job }, config, now);
+    const { notes = [] } = (await memoryOfJob(reader, { ...caller, job }, config, now)) ?? {};
     return pageOf(notes.filter(({ id }) => (ids ? ids.includes(id) : id < before)));
   }
   const handle = principal.id;
