@@ -4,6 +4,7 @@ import type { Core } from "../../kernel/gate/core.ts";
 import type { Service } from "../../kernel/service.ts";
 import { modelsFeature } from "../models/feature.ts";
 import type { Models } from "../models/models.ts";
+import { browseCapability } from "./browse.ts";
 import { adminCapabilities, searchCapabilities } from "./capabilities.ts";
 import { knowledgeConfig } from "./config.ts";
 import { createEmbedders } from "./embedder.ts";
@@ -48,6 +49,7 @@ function createKnowledge(core: Core, models: Models) {
   return {
     capabilities: [
       ...searchCapabilities(core, parts),
+      browseCapability(core, labels),
       ...adminCapabilities(core, parts),
       ...uploadCapabilities(core, parts, stop.signal),
     ],

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { ConnectModel } from "../agents/ConnectModel.tsx";
 import { isStuck, MOST_JOBS } from "./Jobs.tsx";
 import { Pauses } from "./Pauses.tsx";
 import { adminLink } from "./parts/address.ts";
@@ -15,6 +16,7 @@ export function Overview(): ReactNode {
   const stuck = jobs.data?.jobs.filter(isStuck).length;
   return (
     <>
+      <ConnectModel />
       <Section title="Needs attention">
         <div className="tiles">
           <Tile to="jobs" title="Stuck jobs" count={stuck} error={jobs.error}>

@@ -32,8 +32,9 @@ export function listChanges(opened: string[], now: string[]): { added: string[];
  */
 export function useChanges<Values extends object>(
   stored: Values,
+  changedAtFirst: Partial<Values> = {},
 ): { values: Values; changed: Partial<Values>; set(change: Partial<Values>): void } {
-  const [changed, setChanged] = useState<Partial<Values>>({});
+  const [changed, setChanged] = useState(changedAtFirst);
   function set(change: Partial<Values>): void {
     const differs = ([name, value]: [string, unknown]): boolean =>
       JSON.stringify(value) !== JSON.stringify(stored[name as keyof Values]);

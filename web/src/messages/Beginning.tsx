@@ -32,7 +32,7 @@ export function Beginning({ room }: { room: Room }): ReactNode {
   if (room.agent) {
     return (
       <div className="beginning">
-        <h2>Just you and {room.agent}</h2>
+        <h2>Just you and {titleOf(room, me)}</h2>
         <p>Every message here asks it, so you need no mention. {here[0]?.description}</p>
       </div>
     );

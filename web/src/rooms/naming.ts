@@ -1,4 +1,5 @@
 import { Archive, Bot, Hash, Lock, type LucideIcon, Radar, User } from "lucide-react";
+import { isDraft } from "../agents/address.ts";
 import { cache } from "../server/cache.ts";
 import type { Me, Result, Room, Unread } from "../server/calls.ts";
 
@@ -15,6 +16,7 @@ export function otherPersonIn(room: Room, me: Me): string | undefined {
 /** What a room is called on screen: its title, or the one other party in it. */
 export function titleOf(room: Room, me: Me): string {
   if (isMonitor(room)) return "Monitor";
+  if (isDraft(room.agent)) return "your draft";
   const other = otherPersonIn(room, me);
   if (!other) return room.agent ?? room.title ?? room.name;
   const people = cache.getQueryData<Result<"users_list">>(["users_list", {}])?.users;
@@ -81,6 +83,6 @@ export function matches(typed: string, ...texts: (string | undefined)[]): boolea
 export function inOrder(rooms: Room[], me: Me): Room[] {
   const rank = (room: Room): number => (room.agent ? 3 : room.direct ? 2 : Number(isMonitor(room)));
   return rooms
-    .filter(({ archived }) => !archived)
+    .filter(({ archived, agent }) => !archived && !isDraft(agent))
     .sort((a, b) => rank(a) - rank(b) || alphabetically(titleOf(a, me), titleOf(b, me)));
 }

@@ -1,6 +1,7 @@
 import { BellOff, Bot, Plus, Search } from "lucide-react";
 import type { ReactNode } from "react";
 import { SignOut } from "../account/SignOut.tsx";
+import { isDraft } from "../agents/address.ts";
 import { Avatar } from "../controls/Avatar.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { NewRoom } from "../rooms/NewRoom.tsx";
@@ -44,8 +45,10 @@ export function Navigation({ chosen }: { chosen?: () => void }): ReactNode {
       chosen={chosen}
     />
   );
-  const unopened = agents.filter(({ name, mayAsk }) => mayAsk && !rooms.some(({ agent }) => agent === name));
-  const withAgents = [...rooms.flatMap(({ agent }) => agent ?? []), ...unopened.map(({ name }) => name)].sort();
+  const opened = rooms.flatMap(({ agent }) => (agent && !isDraft(agent) ? agent : []));
+  // There can be thousands of agents that were made in the app, so those are found in the directory.
+  const unopened = agents.filter(({ name, mayAsk, version }) => mayAsk && !version && !opened.includes(name));
+  const withAgents = [...opened, ...unopened.map(({ name }) => name)].sort();
 
   function privateLink(agent: string): ReactNode {
     const room = rooms.find((it) => it.agent === agent);

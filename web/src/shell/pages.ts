@@ -11,6 +11,7 @@ export const pages: Page[] = [
   page({ path: "approvals", title: "Approvals", icon: icons.ShieldCheck, useBadge: () => useWaiting().length }, async () => (await import("../approvals/Inbox.tsx")).Inbox),
   page({ path: "activity", title: "Mentions and threads", icon: icons.AtSign, useBadge: useActivityCount }, async () => (await import("../activity/Activity.tsx")).Activity),
   page({ path: "browse", title: "Browse rooms", icon: icons.Compass, listed: "rooms" }, async () => (await import("../rooms/Browse.tsx")).Browse),
+  page({ path: "agents", title: "Agents", icon: icons.Bot }, async () => (await import("../agents/Agents.tsx")).Agents),
   page({ path: "documents", title: "Documents", icon: icons.BookOpen, uploadersOnly: true, listed: "bottom" }, async () => (await import("../knowledge/Documents.tsx")).Documents),
   page({ path: "memory", title: "Memory", icon: icons.Brain, listed: "bottom" }, async () => (await import("../memory/Memory.tsx")).Memory),
   page({ path: "scheduled", title: "Scheduled", icon: icons.CalendarClock, listed: "bottom" }, async () => (await import("../scheduled/Scheduled.tsx")).Scheduled),
