@@ -20,7 +20,7 @@ const longer = [
 /** These never use the project's store, so they would only repeat themselves on PostgreSQL. */
 const storeless = [
   "test/{a2a,acp,builder,gate,models}/fuzz.test.ts",
-  "test/{cli/starter,documents/formats,environments/environments,jobs/simulation,library/examples}.test.ts",
+  "test/{builder/day-one,cli/starter,documents/formats,environments/environments,jobs/simulation,library/examples}.test.ts",
 ];
 const postgres = ["test/fixtures/postgres.ts"];
 const project = (name: string, test: object) => ({

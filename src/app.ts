@@ -34,6 +34,7 @@ import { type Opened, type OpenOptions, openWithFeatures } from "./lifecycle.ts"
 import { backupFeature } from "./ops/backup/feature.ts";
 import { doctorFeature } from "./ops/doctor/feature.ts";
 import { environmentsFeature } from "./ops/environments/feature.ts";
+import { starterFeature } from "./ops/starter/feature.ts";
 import { telemetryFeature } from "./ops/telemetry/feature.ts";
 
 /** Everything that Wardroom has beyond its kernel. They open and start in this order, and close in the reverse. */
@@ -42,6 +43,7 @@ export const features = [
   backupFeature,
   environmentsFeature,
   doctorFeature,
+  starterFeature,
   httpFeature,
   modelsFeature,
   toolsFeature,

@@ -67,6 +67,7 @@ export async function openFoundation(
     env,
     functions,
   );
+  config.isFromFile = settings === undefined;
   const log = createLog(options.log ?? process.stderr, (line) => redact(line, config.current));
 
   mkdirSync(data, { recursive: true, mode: 0o700 });

@@ -4,16 +4,8 @@ import type { Rule } from "../../kernel/config/rules.ts";
 import type { Capability } from "../../kernel/gate/capability.ts";
 import type { Catalog } from "../../kernel/gate/catalog.ts";
 import { ceilingAdmits } from "../../kernel/gate/provenance.ts";
-import type { Ability, Tool } from "./results.ts";
-
-/** Returns the capabilities that an agent has only if a rule gives them. */
-export function givableCapabilities(catalog: Catalog): Capability[] {
-  return catalog.all().filter(({ access }) => access === "rules" || access === "people");
-}
-
-export function showTool({ name, summary, effect, upstream }: Capability): Tool {
-  return { name, summary, effect, ...(upstream && { server: upstream.server }) };
-}
+import { givableCapabilities, showTool } from "../tools/names.ts";
+import type { Ability } from "./results.ts";
 
 /** Returns what an agent can do, and when each of those calls waits for a person. */
 export function abilitiesOf(agent: AgentConfig, catalog: Catalog): Ability[] {
@@ -26,7 +18,12 @@ export function abilitiesOf(agent: AgentConfig, catalog: Catalog): Ability[] {
   });
 }
 
-function whenItAsks(capability: Capability, allow: Rule[], ask: Rule[], agent: AgentConfig): Omit<Ability, keyof Tool> {
+function whenItAsks(
+  capability: Capability,
+  allow: Rule[],
+  ask: Rule[],
+  agent: AgentConfig,
+): Pick<Ability, "asks" | "when"> {
   const { effect, openWorld, personal, upstream, contained, alwaysAsk, approvalReason } = capability;
   const isUnconditional = ({ when, askers }: Rule): boolean => !when && !askers;
   const limited = [...allow, ...ask].some(isUnconditional) ? "" : " The operator limits it to some calls.";

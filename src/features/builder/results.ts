@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Budget } from "../../kernel/config/budgets.ts";
 import { Timestamp } from "../../kernel/gate/results.ts";
+import { NamedTool } from "../tools/results.ts";
 import { Definition } from "./definition.ts";
 
 export const Published = z.object({ name: z.string(), version: z.int() });
@@ -14,15 +15,7 @@ export const VersionView = z.object({
   restoredFrom: z.int().nullable(),
 });
 
-const Tool = z.object({
-  name: z.string(),
-  summary: z.string(),
-  effect: z.enum(["read", "write"]),
-  server: z.string().optional().describe("The tool server that offers it."),
-});
-export type Tool = z.infer<typeof Tool>;
-
-export const Ability = Tool.extend({
+export const Ability = NamedTool.extend({
   asks: z.enum(["never", "sometimes", "always"]),
   when: z.string().describe("A sentence that says when it asks."),
 });
@@ -41,7 +34,7 @@ export const Difference = z.object({ key: z.string(), before: z.unknown().option
 export const Options = z.object({
   mayBuild: z.boolean(),
   models: z.array(z.string()),
-  tools: z.array(Tool.extend({ mayRun: z.boolean().describe("It may go under allow, and not only under ask.") })),
+  tools: z.array(NamedTool.extend({ mayRun: z.boolean().describe("It may go under allow, and not only under ask.") })),
   skills: z.array(z.object({ path: z.string(), name: z.string(), description: z.string() })),
   groups: z.array(z.string()).describe("Your groups, or for an admin all."),
   mayUpload: z.boolean(),

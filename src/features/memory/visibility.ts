@@ -51,9 +51,11 @@ export interface JobMemory {
 }
 
 /** Returns whether nobody but the asker and the agent can ever see what is said in this job's room. */
-function isForAskerAlone({ viewers, openRoom }: Audience, agent: string, { asker }: JobScope): boolean {
+function isForAskerAlone({ viewers, openRoom }: Audience, agent: string, { asker, provenance }: JobScope): boolean {
   const isLocal = asker.kind === "person" && asker.origin === undefined;
-  return isLocal && !openRoom && viewers.every(({ id }) => id === asker.id || id === agent);
+  // An agent's editors limit what its job may read, but they do not see a private room.
+  const insiders = [asker.id, agent, ...(provenance.editors ?? [])];
+  return isLocal && !openRoom && viewers.every(({ id }) => insiders.includes(id));
 }
 
 /** Returns nothing for a guest, which another agent has asked in a room that it is not a member of. */

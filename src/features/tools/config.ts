@@ -7,6 +7,16 @@ const patterns = (description: string) => z.array(z.string().min(1)).default([])
 const seconds = (value: number, description: string) =>
   z.number().positive().max(86_400).default(value).describe(description);
 
+/** No shell splits a command, so a space can only be part of a path. */
+const Program = z
+  .string()
+  .min(1)
+  .refine(
+    (text) => !/^[^\s/\\]*\s/.test(text),
+    "must be a list, such as [npx, server], or a program's name with args beside it",
+  )
+  .transform((name): z.output<typeof Command> => [name]);
+
 const OAuth = z.strictObject({
   clientId: z.string().min(1).optional().describe("A client that you registered. Default: Wardroom registers one."),
   clientSecret: Secret.optional().describe("That client's secret, if it has one."),
@@ -20,7 +30,15 @@ const OAuth = z.strictObject({
 
 export const ToolServer = z
   .strictObject({
-    command: Command.optional().describe("A program that speaks MCP on stdio, with its arguments."),
+    command: z
+      .union([Command, Program])
+      .optional()
+      .describe("A program that speaks MCP on stdio: a list with its arguments, or its name alone."),
+    args: z.array(Text).optional().describe("More arguments for the program, as other MCP clients write them."),
+    type: z
+      .enum(["stdio", "http", "streamable-http", "streamableHttp"])
+      .optional()
+      .describe("As other MCP clients write it. It is not needed, since command or url says the same."),
     env: z
       .record(z.string().regex(/^[^=\0]+$/, "is not a variable's name"), Text)
       .optional()
@@ -71,7 +89,7 @@ export const ToolServer = z
     const refuse = (path: string[], message: string): void => context.addIssue({ code: "custom", path, message });
     if (!server.command === !server.url) refuse([], "needs either a command or a url");
     if (server.env && !server.command) refuse(["env"], "is for a command: give a url headers instead");
-    for (const key of ["cwd", "uses", "unconfined"] as const) {
+    for (const key of ["args", "cwd", "uses", "unconfined"] as const) {
       if (server[key] && !server.command) refuse([key], "is for a command, and not for a url");
     }
     for (const key of ["headers", "oauth"] as const) {
@@ -85,13 +103,23 @@ export const ToolServer = z
     if (server.oauth && Object.keys(server.headers ?? {}).some((name) => /^authorization$/i.test(name))) {
       refuse(["headers"], "sets Authorization, and so does oauth: keep one of them");
     }
-  });
+  })
+  .overwrite(({ args = [], type: _, ...server }) =>
+    server.command ? { ...server, command: [...server.command, ...args] as z.output<typeof Command> } : server,
+  );
 export type ToolServerConfig = z.output<typeof ToolServer>;
 
 export const ToolServers = z
   .record(Handle, ToolServer)
   .default({})
   .describe("MCP servers, by name. The tool TOOL of the server NAME is the capability NAME_TOOL.");
+
+const McpServers = z
+  .record(Handle, ToolServer)
+  .optional()
+  .describe(
+    "More entries for `tools`, under the key that other MCP clients use, so that their snippets can be pasted.",
+  );
 
 const SECRET_NAME =
   /(key|token|secret|pass(word|wd|phrase)?|credentials?|auth(orization)?|cookie|(^|[_-])(pat|pwd|dsn|sig))s?([_-]|$)/i;
@@ -148,8 +176,20 @@ function isCredential(name: string, value: string): boolean {
 }
 
 export const toolsConfig: ConfigSection = {
-  keys: { tools: ToolServers },
-  refine({ tools }, context, reservedPrefixes) {
+  keys: { tools: ToolServers, mcpServers: McpServers },
+  // Only an entry whose name is taken stays under `mcpServers`, where `refine` reports it.
+  normalize({ mcpServers, ...settings }) {
+    const twice = Object.entries(mcpServers ?? {}).filter(([name]) => Object.hasOwn(settings.tools, name));
+    const tools = { ...mcpServers, ...settings.tools };
+    return { ...settings, tools, ...(twice.length > 0 && { mcpServers: Object.fromEntries(twice) }) };
+  },
+  refine({ tools, mcpServers = {} }, context, reservedPrefixes) {
+    for (const name of Object.keys(mcpServers))
+      context.addIssue({
+        code: "custom",
+        path: ["mcpServers", name],
+        message: "is also under tools: keep one of them",
+      });
     const names = Object.keys(tools);
     for (const name of names) {
       // The reference memory server usually has this name. Its tools are not named like Wardroom's own, which would win.
@@ -171,5 +211,6 @@ export const toolsConfig: ConfigSection = {
 declare module "../../kernel/config/schema.ts" {
   interface FeatureKeys {
     tools: typeof ToolServers;
+    mcpServers: typeof McpServers;
   }
 }

@@ -41,3 +41,11 @@ export const ConnectionList = z.object({
     z.object({ server: z.string(), connected: z.boolean(), since: Timestamp.optional(), url: z.string().optional() }),
   ),
 });
+
+export const NamedTool = z.object({
+  name: z.string(),
+  summary: z.string(),
+  effect: z.enum(["read", "write"]),
+  server: z.string().optional().describe("The tool server that offers it."),
+});
+export type NamedTool = z.infer<typeof NamedTool>;

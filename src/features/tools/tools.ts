@@ -3,6 +3,7 @@ import type { Capability } from "../../kernel/gate/capability.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import type { ToolServerConfig } from "./config.ts";
 import { healthCapability } from "./health.ts";
+import { namesCapability } from "./names.ts";
 import { Connections } from "./oauth/connections.ts";
 import { PersonalServer } from "./oauth/personal-server.ts";
 import { Pins } from "./pins.ts";
@@ -93,6 +94,7 @@ export async function openTools(core: Core) {
     capabilities: [
       parts.pages.capability(),
       healthCapability(core, started),
+      namesCapability(core, started),
       ...reviewCapabilities(parts, withServer),
       ...connections.capabilities(),
     ],

@@ -18,6 +18,8 @@ export interface ConfigSection {
   agentKeys?: z.ZodRawShape;
   /** The kind of agent that its executor runs. */
   agentKind?: AgentKind;
+  /** Rewrites another spelling of its settings as the usual one, before anything is refined. */
+  normalize?(settings: Settings): Settings;
   /** Checks what must hold between its keys and others. */
   refine?(settings: Settings, context: z.RefinementCtx, reservedPrefixes: string[]): void;
   refineAgent?(agent: AgentConfig, context: z.RefinementCtx): void;
@@ -68,12 +70,12 @@ export function configFormatOf(
     })
     .overwrite((value) => ({ ...value, kind: kindsOf(value, kinds)[0] as AgentKind }));
   const agents = z.record(Handle, agent).default({}).describe("Agents, by handle.");
-  const schema = objectWith<Settings>(kernelKeys, { agents }, ...sections.map((it) => it.keys)).superRefine(
-    (value, context) => {
+  const schema = objectWith<Settings>(kernelKeys, { agents }, ...sections.map((it) => it.keys))
+    .overwrite((value) => sections.reduce((settings, it) => it.normalize?.(settings) ?? settings, value))
+    .superRefine((value, context) => {
       for (const section of sections) section.refine?.(value, context, reservedPrefixes);
       checkKernelSettings(value, context);
-    },
-  );
+    });
   return {
     schema,
     agent,

@@ -30,6 +30,8 @@ export class LiveConfig extends EventEmitter<Events> {
   /** The part of `current` that the file gives. */
   written: Config;
   stored: StoredSettings | undefined;
+  /** It is false when a program gave the settings themselves. */
+  isFromFile = true;
   /** Run on every reload and preview, after the format's own checks. They must store nothing. */
   readonly checks: ConfigCheck[] = [];
   readonly #preparations: Listener[] = [];

@@ -6,6 +6,8 @@ import { doctorLimits } from "./limits.ts";
 interface Probe {
   method?: string | undefined;
   headers?: Record<string, string>;
+  body?: string;
+  seconds?: number;
 }
 
 /**
@@ -15,17 +17,18 @@ interface Probe {
 export async function statusAt(
   clock: Clock,
   url: string,
-  { method = "GET", headers = {} }: Probe = {},
+  { method = "GET", headers = {}, body: sent, seconds = doctorLimits.probeSeconds }: Probe = {},
 ): Promise<number | string> {
   const { origin, pathname, search } = new URL(url);
   const connections = connectionsTo(url);
   const late = Object.assign(new Error("No answer came in time."), { code: "timeout" });
-  const cancel = clock.after(doctorLimits.probeSeconds * SECOND, () => void connections.destroy(late));
+  const cancel = clock.after(seconds * SECOND, () => void connections.destroy(late));
   try {
     const { statusCode, body } = await connections.request({
       origin,
       path: pathname + search,
       method,
+      body: sent ?? null,
       headers: withUserAgent(headers),
     });
     body.on("error", () => {});

@@ -45,7 +45,7 @@ firstAdmin: ${admin}
 
 models:
   # "scripted" is a fixed script, not a model: it needs no key and no network.
-  # "wardroom init" replaces it, from a key in your environment or a local Ollama.
+  # An admin replaces it in the app, under Agents. So does "wardroom init", from a key in your environment or Ollama.
   main:
     provider: scripted
 
@@ -57,6 +57,15 @@ tools:
 knowledge:
   # Wardroom's own manual. For your documents: wardroom knowledge add PATH --readers everyone
   manual: true
+  # Who may upload documents in the app.
+  uploaders: [everyone]
+
+# Who may make agents in the app, and the most that they may give them. "wardroom tools" lists the names.
+builders:
+  - who: [everyone]
+    models: [main]
+    allow: [knowledge_search, memory_*, notes_list_directory, notes_read_text_file]
+    ask: [notes_write_file]
 
 agents:
   docs:

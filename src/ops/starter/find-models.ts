@@ -17,13 +17,31 @@ export interface ModelOffer {
   embedding?: string | undefined;
 }
 
-const keyed: { provider: string; variable: string; model: string; embedding?: string }[] = [
-  { provider: "anthropic", variable: "ANTHROPIC_API_KEY", model: "claude-sonnet-5-5" },
-  { provider: "openai", variable: "OPENAI_API_KEY", model: "gpt-5.4-mini", embedding: "text-embedding-3-small" },
-  { provider: "mistral", variable: "MISTRAL_API_KEY", model: "mistral-medium-latest", embedding: "mistral-embed" },
+export const keyedProviders: {
+  provider: string;
+  title: string;
+  variable: string;
+  model: string;
+  embedding?: string;
+}[] = [
+  { provider: "anthropic", title: "Anthropic", variable: "ANTHROPIC_API_KEY", model: "claude-sonnet-5-5" },
+  {
+    provider: "openai",
+    title: "OpenAI",
+    variable: "OPENAI_API_KEY",
+    model: "gpt-5.4-mini",
+    embedding: "text-embedding-3-small",
+  },
+  {
+    provider: "mistral",
+    title: "Mistral",
+    variable: "MISTRAL_API_KEY",
+    model: "mistral-medium-latest",
+    embedding: "mistral-embed",
+  },
 ];
 
-export const keyVariables = keyed.map(({ variable }) => variable);
+export const keyVariables = keyedProviders.map(({ variable }) => variable);
 
 /** A list of models does not say which of them embed, so their names must. */
 export const EMBEDDING_NAME = /embed|minilm|bge-/i;
@@ -36,7 +54,7 @@ const Listed = z.object({ data: z.array(z.object({ id: z.string() })) });
  */
 export async function findModels(env: Environment, url?: string): Promise<ModelOffer[]> {
   if (url) return servedAt("local", url.replace(/\/+$/, ""));
-  const offers = keyed
+  const offers = keyedProviders
     .filter(({ variable }) => env[variable])
     .map(({ provider, variable, model, embedding }) => ({
       embedding,

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { z } from "zod";
 import type { AssistantMessage, ChatMessage, ChatRequest } from "../chat.ts";
 
-const DISCLOSURE = "_A script drives me, not a model. To connect one, run `wardroom init`._";
+const DISCLOSURE = "_A script drives me, not a model. An admin can connect one under Agents, or run `wardroom init`._";
 const NOTES_HELP =
   "I can do two things: save a note, when you start with “remember”, and show the notes, when you ask.";
 const MAX_NOTES = 20;
