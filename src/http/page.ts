@@ -5,7 +5,7 @@ const STYLE = `body{display:grid;place-items:center;min-height:80vh;font:16px/1.
 main{max-width:26rem}h1{font-size:1.4rem}
 a,button{display:inline-block;padding:.6rem 1.2rem;border:0;border-radius:8px;background:#2b57c9;color:#fff;font:inherit;text-decoration:none;cursor:pointer}`;
 
-const POLICY = `default-src 'none'; style-src 'sha256-${hash("sha256", STYLE, "base64")}'; form-action 'self'; frame-ancestors 'none'`;
+const POLICY = `default-src 'none'; img-src 'self'; style-src 'sha256-${hash("sha256", STYLE, "base64")}'; form-action 'self'; frame-ancestors 'none'`;
 
 const escaped = (text: string): string => text.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);
 
@@ -18,6 +18,6 @@ export function sendPage(reply: FastifyReply, text: string, label: string, href?
     .headers({ "content-security-policy": POLICY, "referrer-policy": "same-origin" })
     .type("text/html; charset=utf-8")
     .send(`<!doctype html><html lang="en"><meta name="viewport" content="width=device-width">
-<meta name="color-scheme" content="light dark"><title>Wardroom</title><style>${STYLE}</style>
+<meta name="color-scheme" content="light dark"><title>Wardroom</title><link rel="icon" href="/icon.svg"><style>${STYLE}</style>
 <main><h1>Wardroom</h1><p>${escaped(text)}</p>${action}</main></html>`);
 }

@@ -310,6 +310,7 @@ export const stages = {
   },
   "docs/guides/operators/stop-agents.md": { setUp: ada({ plans: [] }) },
   "docs/guides/users/get-notifications.md": { setUp: ada() },
+  "docs/guides/users/manage-rooms.md": { settings: { agents: { docs: { model: "main" } } }, setUp: ada() },
   "docs/guides/users/work-in-rooms.md": {
     settings: { agents: { docs: { model: "main" }, notes: { model: "main" } } },
     setUp: async (scene) => {

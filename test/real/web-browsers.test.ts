@@ -1,6 +1,6 @@
 import puppeteer from "puppeteer-core";
 import { expect, onTestFinished, test } from "vitest";
-import { DESKTOP, findChromium, findFirefox, PHONE } from "../fixtures/browser.ts";
+import { DESKTOP, findChromium, findFirefox, PHONE, screenshot } from "../fixtures/browser.ts";
 import { startPostgres } from "../fixtures/postgres.ts";
 import { startTeam } from "../jobs/team.ts";
 
@@ -29,7 +29,10 @@ test.each([
     const browser = await puppeteer.launch({ ...setting.browser(), defaultViewport: setting.screen, timeout: 120_000 });
     onTestFinished(() => browser.close());
     const page = await browser.newPage();
-    page.setDefaultTimeout(60_000);
+    onTestFinished(async ({ task }) => {
+      if (task.result?.state === "fail") await screenshot(page, `failed-${task.id}`).catch(() => {});
+    });
+    page.setDefaultTimeout(30_000);
     const problems = [];
     page.on("pageerror", (error) => problems.push(error.message));
     page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
@@ -49,7 +52,7 @@ test.each([
       );
       expect(tooWide, `What shows "${text}" overflows`).toBe(0);
       if (picture && process.env.SCREENSHOTS)
-        await page.screenshot({ path: `.cache/screenshots/${picture} ${setting.where}.png` });
+        await screenshot(page, `story-${picture}-${setting.where.split(" ").at(-1)}`);
     }
     async function say(pane, text) {
       await find(`${pane} .composer textarea`).click();
@@ -57,7 +60,9 @@ test.each([
       await (setting.screen.hasTouch ? press(`${pane} [aria-label=Send]`) : page.keyboard.press("Enter"));
     }
 
-    await page.goto(dee.link);
+    // The link arrives in a mail, so it must be confirmed.
+    await page.setContent(`<a href="${dee.link}">Welcome</a>`);
+    await Promise.all([page.waitForNavigation(), press("a")]);
     await Promise.all([page.waitForNavigation(), press(named("button", "Sign in as dee"))]);
     await press(named("link", "Find a room"));
     await shows("Café plans", "directory");
@@ -86,7 +91,7 @@ test.each([
     await press(named("link", "Close thread"));
     await page.reload();
     await shows("2 replies", "room");
-    // The browser logs each request that a navigation cuts off, and the one for an icon on the login page.
+    // The browser logs each request that a navigation cuts off.
     expect(problems.filter((text) => !text.startsWith("Failed to load resource"))).toEqual([]);
   },
 );

@@ -58,7 +58,7 @@ export const kernelKeys = {
   firstAdmin: Handle.refine((name) => !reservedHandles.includes(name), "is a reserved name: choose another")
     .optional()
     .describe(
-      "Until someone has signed in, `serve` makes this admin and a first room, and prints a login link. A service, or a server that other machines can reach, prints it only to a terminal.",
+      "Until someone has signed in, `serve` makes this admin and an open room that new people join, and prints a login link. A service, or a server that other machines can reach, prints it only to a terminal.",
     ),
   timezone: TimeZone.optional().describe(
     "The time zone of budgets, usage reports and people who have set none. Default: the server's.",

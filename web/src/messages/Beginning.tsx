@@ -38,6 +38,14 @@ export function Beginning({ room }: { room: Room }): ReactNode {
     );
   }
 
+  if (room.archived) {
+    return (
+      <div className="beginning">
+        <h2>The start of #{titleOf(room, me)}</h2>
+      </div>
+    );
+  }
+
   function mention(name: string): void {
     const now = unsent.get();
     unsent.set({ ...now, text: `@${name} ${now.text}` });

@@ -6,6 +6,7 @@ import { useDirectory } from "../server/directory.ts";
 import { arrivals, type Place } from "../server/history.ts";
 import { live, useLive } from "../server/live.ts";
 import { rpc } from "../server/rpc.ts";
+import { wantsAttention } from "./naming.ts";
 
 const STORE_AFTER_MS = 1000;
 
@@ -49,7 +50,10 @@ export function useUnread(): Map<string, Unread> {
       const all = [main, ...threads];
       return { room, ...main, unread: total(all, "unread"), mentions: total(all, "mentions"), threads };
     }
-    return new Map(data?.rooms.map((stored) => [stored.room, inRoom(stored)]));
+    const archived = new Set(rooms.filter((room) => room.archived).map(({ name }) => name));
+    return new Map(
+      data?.rooms.filter(({ room }) => !archived.has(room)).map((stored) => [stored.room, inRoom(stored)]),
+    );
   }, [data, arrived, marked, me, rooms]);
 }
 
@@ -77,8 +81,10 @@ export function useHasCounts(): boolean {
 export function useActivityCount(): number {
   const { rooms } = useDirectory();
   const isShared = (name: string): boolean => rooms.some((it) => it.name === name && !it.direct && !it.agent);
+  const newThreads = ({ room, threads }: Unread): number =>
+    threads.filter((counts) => rooms.some((it) => it.name === room && wantsAttention(it, counts))).length;
   return [...useUnread().values()]
-    .map((it) => (isShared(it.room) ? mainLineOf(it).mentions : 0) + it.threads.filter(({ unread }) => unread).length)
+    .map((it) => (isShared(it.room) ? mainLineOf(it).mentions : 0) + newThreads(it))
     .reduce((sum, count) => sum + count, 0);
 }
 

@@ -20,7 +20,7 @@ const MOST_COUNTED = 99;
 
 /** `chosen` lets the phone's drawer close. */
 export function Navigation({ chosen }: { chosen?: () => void }): ReactNode {
-  const { me, rooms, agents } = useDirectory();
+  const { me, rooms, agents, people } = useDirectory();
   const route = useRoute();
   const unread = useUnread();
   const ordered = inOrder(rooms, me);
@@ -108,7 +108,9 @@ export function Navigation({ chosen }: { chosen?: () => void }): ReactNode {
       <Problem error={openPrivate.error} />
       <div className="account">
         <Avatar name={me.name} />
-        <strong className="grow clip">{me.name}</strong>
+        <strong className="grow clip" title={`@${me.name}`}>
+          {people.get(me.name)?.displayName ?? me.name}
+        </strong>
         {listed("account").map(({ path, title, icon: Icon }) => (
           <a key={path} className="icon" href={`#/${path}`} aria-label={title} title={title} onClick={chosen}>
             <Icon />
