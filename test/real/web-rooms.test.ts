@@ -199,7 +199,7 @@ test("an attachment comes back as a download with the same bytes, and one over t
   expect(readFileSync(await (await downloading).path())).toEqual(bytes);
 });
 
-test("an image has a preview, an SVG is drawn on request and runs nothing, and a false image is a download", async () => {
+test("an image or a plain SVG has a preview, another SVG is drawn on request and runs nothing, and a false image is a download", async () => {
   const { ada } = await team();
   const fetched = [];
   const elsewhere = await serve((request, response) => response.end(`${fetched.push(request.url)}`));
@@ -210,6 +210,7 @@ test("an image has a preview, an SVG is drawn on request and runs nothing, and a
   await page.locator("input[type=file]").setInputFiles([
     { name: "screen.png", mimeType: "image/png", buffer: await page.screenshot() },
     { name: "chart.svg", mimeType: "image/svg+xml", buffer: Buffer.from(svg) },
+    { name: "plain.svg", mimeType: "image/svg+xml", buffer: Buffer.from(svg.replace(/<image.*<\/script>/, "")) },
     { name: "false.png", mimeType: "image/png", buffer: Buffer.from("\0\x01\0\0\x02") },
   ]);
   await button(page, "Remove false.png").waitFor();
@@ -220,6 +221,8 @@ test("an image has a preview, an SVG is drawn on request and runs nothing, and a
   const drawn = (image, width) =>
     eventually(async () => expect(await image.evaluate((it) => it.naturalWidth)).toBe(width));
   await drawn(messages(page).getByRole("img", { name: "screen.png" }), page.viewportSize().width);
+  await drawn(messages(page).getByRole("img", { name: "plain.svg" }), 300);
+  expect(await messages(page).getByRole("img", { name: "chart.svg" }).count()).toBe(0);
   await inspectWide(page, "attachments");
 
   const dialog = page.getByRole("dialog");

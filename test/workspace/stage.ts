@@ -1,6 +1,9 @@
 import { startProvider } from "../fixtures/provider.ts";
 import { READ, startToolServer } from "../fixtures/tool-server.ts";
-import { startWardroom } from "../fixtures/wardroom.ts";
+import { patiently, startWardroom } from "../fixtures/wardroom.ts";
+
+/** Commands run at a low priority, on a machine that may be busy. */
+export const PATIENCE = 120_000;
 
 /**
  * ada and ben share `plans` with scribe, who has a workspace. `crm_list` returns `rows` lines of CSV.
@@ -48,6 +51,7 @@ export async function startStage({ agent, ...more } = {}, options = {}) {
     });
     const job = said.jobs[0].id;
     async function finished() {
+      await patiently(() => who.jobIn(job, "done"), PATIENCE);
       const reply = await who.reply(job);
       const results = play.results.map((text) => (text.startsWith('{"stdout"') ? JSON.parse(text) : text));
       return { ...results.at(-1), results, reply, request: said.id, messages: play.messages };

@@ -95,6 +95,8 @@ export async function conversationOf({ store, config, clock }: Core, caller: Job
     const files = sent.flatMap(({ id, message }) => {
       const file = byId.get(id);
       if (!file) return [];
+      // A request from another agent can pass on the file of an earlier message.
+      byId.delete(id);
       const parts = [provenanceIn(file), provenanceIn(message), { ...ATTACHMENT_VOICE, messages: [message.id] }];
       return { ...file, sentAt: message.at, provenance: parts.reduce(mergeProvenance) };
     });

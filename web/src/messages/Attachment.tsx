@@ -1,9 +1,10 @@
 import { Download, Image, Paperclip } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useMemo, useState } from "react";
 import { Dialog } from "../controls/Dialog.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { useRead } from "../server/cache.ts";
 import type { Result } from "../server/calls.ts";
+import { isPlainSvg, PLAIN_SVG_BYTES } from "./plain-svg.ts";
 import { fileSize } from "./size.ts";
 
 type Props = { file: Result<"attachments_add"> };
@@ -53,15 +54,24 @@ export function Miniature({ file }: Props): ReactNode {
   );
 }
 
-/** An SVG can be made to take minutes to draw, so it is drawn only for someone who asks. */
+/** An SVG can be made to take minutes to draw. So unless it is plain, as a chart is, it is drawn only for someone who asks. */
 function Drawing({ file }: Props): ReactNode {
+  const { data } = useRead("attachments_get", { id: file.id }, { enabled: file.size <= PLAIN_SVG_BYTES });
+  const base64 = data?.data;
+  const isPlain = useMemo(() => base64 !== undefined && isPlainSvg(atob(base64)), [base64]);
+  const [isBroken, setBroken] = useState(false);
+  const picture = isPlain && !isBroken && (
+    <button type="button" className="thumbnail drawing" title={file.name}>
+      <img src={`data:${SVG};base64,${base64}`} alt={file.name} onError={() => setBroken(true)} />
+    </button>
+  );
   const chip = (
     <button type="button" className="chip">
       <Image /> <Label file={file} />
     </button>
   );
   return (
-    <Dialog title={file.name} trigger={chip}>
+    <Dialog title={file.name} trigger={picture || chip}>
       {() => <DrawingPreview file={file} />}
     </Dialog>
   );

@@ -15,7 +15,8 @@ import {
 } from "../protocol.ts";
 import { chartCommand } from "./chart.ts";
 import { WorkspaceFs } from "./file-system.ts";
-import { JAVASCRIPT_START, languageCommands, runScriptsByExtension } from "./languages.ts";
+import { JAVASCRIPT_START } from "./javascript.ts";
+import { languageCommands, runScriptsByExtension } from "./languages.ts";
 
 const { shellSteps, changedBytes, keptFiles, outputCharacters } = workspaceLimits;
 

@@ -1,127 +1,17 @@
-import {
-  defineCommand,
-  type ExecResult,
-  latin1FromBytes,
-  type SimpleCommandNode,
-  type TransformPlugin,
-} from "just-bash";
-
-/**
- * Runs a Python program as CPython would. The library alone would indent the program's text, which changes every string
- * of several lines, and would give it neither `__file__` nor the modules beside it. The workspace is mounted at /host,
- * and the library passes at most 8 MiB of a file at once.
- */
-const PYTHON_START = `
-def start():
-    import builtins, io, os, posix, sys, types
-    from importlib.machinery import PathFinder
-    from importlib.util import spec_from_file_location
-    posix.unlink("/tmp/_jb_script.py")
-    posix.rmdir("/tmp")
-    for name in ("workspace", "tmp", "results", "skills"):
-        posix.symlink("/host/" + name, "/" + name)
-    sys.dont_write_bytecode = True
-    sys.path.remove("/tmp")
-    sys.path_importer_cache.clear()
-
-    plain_open = builtins.open
-    def open_large(file, mode="r", buffering=-1, encoding=None, errors=None, newline=None, *rest, **more):
-        is_read = isinstance(file, (str, os.PathLike)) and set(mode) <= set("rbt") and os.path.isfile(file)
-        size = os.path.getsize(file) if is_read else 0
-        if size <= 2**23:
-            return plain_open(file, mode, buffering, encoding, errors, newline, *rest, **more)
-        path = os.path.abspath(file).removeprefix("/host")
-        parts = []
-        for index in range((size - 1) // 2**23 + 1):
-            with plain_open(f"/.parts/{index}{path}", "rb") as part:
-                parts.append(part.read())
-        data = io.BytesIO(b"".join(parts))
-        return data if "b" in mode else io.TextIOWrapper(data, encoding or "utf-8", errors, newline)
-    builtins.open = io.open = open_large
-
-    args = sys.argv[1:]
-    while args and args[0].startswith("-") and args[0] not in ("-", "-c", "-m"):
-        if args[0] in ("-V", "--version"):
-            return print("Python", sys.version.split()[0])
-        del args[: 2 if args[0] in ("-W", "-X") else 1]
-    first = args[0] if args else "-"
-    is_file = first not in ("-", "-c", "-m")
-    folder = os.path.dirname(os.path.abspath(first)) if is_file else os.getcwd()
-
-    # A folder on sys.path is listed at every import, and the job would gain the provenance of all the files in it.
-    class LocalModules:
-        def find_spec(name, path=None, target=None):
-            place = os.path.join(folder, name)
-            if path is None and os.path.isfile(place + ".py"):
-                return spec_from_file_location(name, place + ".py")
-            if path is None and os.path.isdir(place):
-                return PathFinder.find_spec(name, [folder])
-    sys.meta_path.append(LocalModules)
-
-    main = types.ModuleType("__main__")
-    sys.modules["__main__"] = main
-    try:
-        if first == "-m":
-            import runpy
-            sys.argv = args[1:]
-            return runpy.run_module(args[1], run_name="__main__", alter_sys=True)
-        sys.argv = ["-c", *args[2:]] if first == "-c" else args or [""]
-        if is_file:
-            main.__file__ = os.path.abspath(first)
-        source = args[1] if first == "-c" else open(first, "rb").read() if is_file else sys.stdin.buffer.read()
-        exec(compile(source, first if is_file else "<string>", "exec"), main.__dict__)
-    except SystemExit as exit:
-        if exit.code is not None and not isinstance(exit.code, int):
-            print(exit.code, file=sys.stderr)
-        raise
-    except MemoryError:
-        main.__dict__.clear()
-        print("MemoryError: Python ran out of memory. Work on the data in parts.", file=sys.stderr)
-        sys.exit(1)
-    except Exception as error:
-        import traceback
-        traceback.print_exception(type(error), error, error.__traceback__.tb_next)
-        sys.exit(1)
-start()
-`;
-
-/** Gives a JavaScript program its arguments and its standard input where Node has them. */
-export const JAVASCRIPT_START = `
-process.argv.unshift("node");
-{
-  const fs = require("fs");
-  const { readFileSync } = fs;
-  fs.readFileSync = (file, ...rest) => readFileSync(file === 0 ? "/dev/stdin" : file, ...rest);
-}
-`;
-
-const NOT_FOUND: ExecResult = { stdout: "", stderr: "", exitCode: 127 };
-
-const python = (name: string) =>
-  defineCommand(
-    name,
-    async (args, { origCommand }) => (await origCommand?.(["-c", PYTHON_START, ...args])) ?? NOT_FOUND,
-  );
-
-/** The library's JavaScript has its own name and flags, but scripts and models say `node`. */
-const node = defineCommand("node", async ([first, ...rest], { exec, fs, cwd, stdin }) => {
-  const flags: Record<string, string[]> = { "-e": ["-c"], "--eval": ["-c"], "--input-type=module": ["-m"], "-": [] };
-  const args = first === undefined ? [] : [...(flags[first] ?? [first]), ...rest];
-  if (args[0] === "-m" && args[1] === "-e") args[1] = "-c";
-  const bytes = latin1FromBytes(stdin);
-  await fs.writeFile("/dev/stdin", bytes, "latin1");
-  return (await exec?.("js-exec", { cwd, args, stdin: bytes, stdinKind: "bytes" })) ?? NOT_FOUND;
-});
+import { defineCommand, type SimpleCommandNode, type TransformPlugin } from "just-bash";
+import { nodeCommand } from "./javascript.ts";
+import { pythonCommands } from "./python.ts";
 
 const offline = (name: string) =>
   defineCommand(name, async () => ({
-    ...NOT_FOUND,
+    stdout: "",
     stderr: `${name}: The workspace has no network, and nothing can be installed. Use what the languages have built in.\n`,
+    exitCode: 127,
   }));
 
 export const languageCommands = [
-  ...["python3", "python"].map(python),
-  node,
+  ...pythonCommands,
+  nodeCommand,
   ...["pip", "pip3", "uv", "npm", "npx", "apt", "apt-get", "curl", "wget", "git"].map(offline),
 ];
 

@@ -118,7 +118,9 @@ function numberWriters(styles: string, addedDays: number): NumberWriter[] {
 function withBareValues(parts: Parts): Uint8Array | undefined {
   if (!parts.files["content.xml"]) return undefined;
   parts.edit(/^content\.xml$/, (xml) =>
-    xml.replace(CELL_WITH_VALUE, (_, start, value) => `${start}<text:p>${value}</text:p></table:table-cell>`),
+    xml.replace(CELL_WITH_VALUE, (cell, start, value) =>
+      /<text:p>0\d+</.test(cell) ? cell : `${start}<text:p>${value}</text:p></table:table-cell>`,
+    ),
   );
   return zipSync(parts.files, { level: 0 });
 }
