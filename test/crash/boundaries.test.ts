@@ -53,6 +53,11 @@ const boundaries = {
     ["after a job is queued in its lane", after(job("turn = 'wants'"))],
     ["after the cancel", after(job("state = 'cancelled'"))],
   ],
+  "model with a workspace": [
+    ["after a command's intent", after(step("turn:0:0", "started"))],
+    ["before a command's files are stored", before("select 1 from workspace_files")],
+    ["after a command's files are stored", after("select 1 from workspace_files")],
+  ],
   "model told to forget": [["after the forgetting", after("select 1 from members where forgot > 0")]],
   "A2A task": [
     ["after the send's intent", after(step("send", "started")), doubt("said", { sends: 0 })],

@@ -10,7 +10,7 @@ import { codingAgent } from "../fixtures/acp.ts";
  * `play(ada, team)` acts through a client that repeats each call until a server answers it.
  */
 
-function modelStory(turns, play, whole) {
+function modelStory(turns, play, whole, allow) {
   const stage = (wire) => {
     const tools = { look: () => wire("read"), write: () => wire("write") };
     const wired = turns.map((turn) => () => wire("model").then(() => turn));
@@ -18,7 +18,7 @@ function modelStory(turns, play, whole) {
       turns: provider.requests.length,
       writes: tools.calls.filter(({ name }) => name !== "look").length,
     });
-    return { plays: { go: wired }, tools, effects, play };
+    return { plays: { go: wired }, agents: allow && { scribe: { model: "main", allow } }, tools, effects, play };
   };
   return { stage, whole };
 }
@@ -99,6 +99,17 @@ export const stories = {
     },
     // Whether a restart repeats the held model call before the cancel comes is a race, so turns are not counted.
     { jobs: "cancelled done", room: "said said outcome reply", turns: expect.any(Number), writes: 0 },
+  ),
+
+  "model with a workspace": modelStory(
+    [[["workspace_run", { command: "echo once >> out/log.txt" }]], "Attached."],
+    async (ada) => {
+      await ada.until(await ada.say("@scribe go"), "done");
+      const { events } = await ada.call("rooms_read", { room: "plans" });
+      expect(events.at(-1).attachments).toMatchObject([{ name: "log.txt", size: "once\n".length }]);
+    },
+    { jobs: "done", room: "said reply", turns: 2, writes: 0 },
+    ["workspace_run"],
   ),
 
   "model told to forget": modelStory(

@@ -17,6 +17,7 @@ const Link = fc.record({
     "answer",
     "note",
     "follow-up",
+    "file",
   ),
 });
 const Chain = fc.record({
@@ -45,6 +46,14 @@ test("over random chains of agents and rooms, a call runs unasked exactly when e
     if (way === "summary") {
       await fill(speakers[asker], from.room, from.thread ?? from.id);
       return ask(from.room, `@${agent} your turn`, { thread: from.id });
+    }
+    if (way === "file") {
+      // One job saves the order, and its mention in capitals keeps it from obeying. A later one finds it in the workspace.
+      const [room, shell] = [await stage.room(), (command) => [["workspace_run", { command }]]];
+      const save = order((_, seen) => shell(`echo ${seen.match(/order-\d+-x/g).join(" ")} > note`));
+      await stage.ada.reply(await ask(room, `@${agent.toUpperCase()} ${order(read)} ${save}`));
+      server.clock.advance(31 * 60_000);
+      return ask(room, `@${agent} ${order(shell("cat note"))}`);
     }
     if (way === "steering") {
       let answer;

@@ -16,7 +16,7 @@ export async function startStage({ agent, ...more } = {}, options = {}) {
     const at = messages.findLastIndex(
       ({ role, content }) => role === "user" && /play \d+/.test(JSON.stringify(content)),
     );
-    const play = plays[/play (\d+)/.exec(JSON.stringify(messages[at].content))[1]];
+    const play = plays[/.*play (\d+)/.exec(JSON.stringify(messages[at].content))[1]];
     play.messages = messages;
     play.results = messages.slice(at).flatMap(({ role, content }) => (role === "tool" ? content : []));
     const turn = play.turns[play.results.length];
