@@ -21,8 +21,8 @@ const requestOf = (more) =>
     }),
   );
 
-async function start(mcp = {}) {
-  const server = await startWardroom({ signIn: { mcp: { clients: PRESET, ...mcp } } });
+async function start(mcp = {}, settings = {}) {
+  const server = await startWardroom({ ...settings, signIn: { mcp: { clients: PRESET, ...mcp } } });
   const ada = await signedIn(server, "ada", { admin: true });
   const form = (path, fields) =>
     visitorOf(server).send(path, { method: "POST", body: `${new URLSearchParams(fields)}` });
@@ -43,16 +43,17 @@ async function start(mcp = {}) {
 }
 
 test.each([
-  ["SDK 1", { Client, StreamableHTTPClientTransport }, {}, "127.0.0.1"],
-  ["SDK 2", v2, {}, "localhost"],
-  ["SDK 2, speaking 2026", v2, { versionNegotiation: { mode: "auto" } }, "127.0.0.1"],
+  ["SDK 1", { Client, StreamableHTTPClientTransport }, {}, "127.0.0.1", "127.0.0.1"],
+  ["SDK 2", v2, {}, "localhost", "127.0.0.1"],
+  ["SDK 2, at the starter by its IP address,", v2, {}, "127.0.0.1", "localhost"],
+  ["SDK 2, speaking 2026", v2, { versionNegotiation: { mode: "auto" } }, "127.0.0.1", "127.0.0.1"],
 ])(
   "%s finds where to sign in, gets a model token, and refreshes it in one session",
   { tags: ["I1", "I3"] },
-  async (_, sdk, options, host) => {
-    const { server, ada, decide } = await start();
+  async (_, sdk, options, host, listener) => {
+    const { server, ada, decide } = await start({}, { listen: `${listener}:0` });
     const authProvider = oauthHost();
-    const address = new URL(`${server.url.replace("127.0.0.1", host)}/mcp`);
+    const address = new URL(`${server.url.replace(listener, host)}/mcp`);
     const transport = () => new sdk.StreamableHTTPClientTransport(address, { authProvider });
     const newClient = () => new sdk.Client({ name: "test", version: "1" }, options);
     const [first, client] = [transport(), newClient()];

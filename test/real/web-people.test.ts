@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { DAY } from "../../src/kernel/clock.ts";
-import { button, counted, inspect, inspectWide, openPage, PHONE } from "../fixtures/browser.ts";
+import { button, counted, holdCalls, inspect, inspectWide, openPage, PHONE } from "../fixtures/browser.ts";
 import { freePort } from "../fixtures/ports.js";
 import { READ, startToolServer } from "../fixtures/tool-server.ts";
 import { BIN, eventually, scratch, startWardroom } from "../fixtures/wardroom.ts";
@@ -28,18 +28,6 @@ async function takeSecret(page) {
   await page.keyboard.press("Escape");
   await closed(page);
   return secret;
-}
-
-/** Counts a page's calls of a capability. Until `release`, they wait as on a slow link. */
-async function holdCalls(page, name) {
-  const held = { count: 0 };
-  const released = new Promise((resolve) => (held.release = resolve));
-  await page.route(`**/rpc/${name}`, async (route) => {
-    held.count++;
-    await released;
-    await route.continue();
-  });
-  return held;
 }
 
 /** A double click whose second half comes only once the first has changed the screen. */
@@ -109,14 +97,14 @@ test("a double click or a doubled Enter adds a person and rotates a token once, 
   await secret.waitFor();
   // A stray click beside the dialog does not lose the link.
   await page.mouse.click(5, 5);
-  expect([await takeSecret(page), adding.count]).toEqual([expect.stringContaining("/login/"), 1]);
+  expect([await takeSecret(page), adding.sent.length]).toEqual([expect.stringContaining("/login/"), 1]);
 
   await row(page, "bob").click();
   const rotating = await holdCalls(page, "tokens_rotate");
   rotating.release();
   await button(page, "Rotate").click();
   await slowDoubleClick(page, submitter(page), () => secret.waitFor());
-  expect([await takeSecret(page), rotating.count]).toEqual([expect.stringMatching(/^wr_/), 1]);
+  expect([await takeSecret(page), rotating.sent.length]).toEqual([expect.stringMatching(/^wr_/), 1]);
 
   // A held Enter opens the dialog, and does not go on to submit it.
   await button(row(page, "replaced"), "Rotate").focus();
@@ -125,7 +113,7 @@ test("a double click or a doubled Enter adds a person and rotates a token once, 
   await page.keyboard.down("Enter");
   await page.keyboard.up("Enter");
   await field(page, "Minutes for which the old one still works").fill("5");
-  expect(rotating.count).toBe(1);
+  expect(rotating.sent.length).toBe(1);
   await page.keyboard.press("Enter");
   await takeSecret(page);
   const { tokens } = await server.operator.call("tokens_list", { name: "bob" });
@@ -205,7 +193,7 @@ test("a new login link ends the old one, and a stale dialog lets no disabled per
   await refusal(page, "bob is disabled");
   await page.getByText("Their old tokens stay dead").waitFor();
   await Promise.all([page.waitForResponse("**/rpc/users_link"), submit(page)]);
-  expect([enabling.count, (await personOn(server, "bob")).disabled]).toEqual([0, true]);
+  expect([enabling.sent.length, (await personOn(server, "bob")).disabled]).toEqual([0, true]);
 });
 
 test("Pin stays refused until the newer change has been on show", { tags: ["T1"] }, async () => {

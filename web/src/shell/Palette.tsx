@@ -1,6 +1,6 @@
-import { useMutation } from "@tanstack/react-query";
 import { MessageSquare, Search } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useId, useState } from "react";
+import { useAction } from "../controls/once.ts";
 import { Problem } from "../controls/Problem.tsx";
 import { labelOf } from "../rooms/naming.ts";
 import { LONGEST_QUERY, searchLink, useFindings } from "../search/findings.ts";
@@ -20,7 +20,10 @@ export function Palette({ peopleOnly, close }: { peopleOnly: boolean; close(): v
   const options = [...places, ...useMessages(query)];
   const active = options.at(moves % options.length);
   const activeId = active && id + active.key;
-  const { mutate: choose, error } = useMutation({ mutationFn: async (it: Destination) => it.run(), onSuccess: close });
+  const { mutate, error } = useAction(async (key: string) => options.find((it) => it.key === key)?.run(), {
+    onSuccess: close,
+  });
+  const choose = ({ key }: Destination): void => mutate(key);
   useEffect(() => {
     if (activeId) document.getElementById(activeId)?.scrollIntoView({ block: "nearest" });
   }, [activeId]);
