@@ -1,4 +1,5 @@
 import { a2aFeature } from "./channels/a2a/feature.ts";
+import { emailFeature } from "./channels/email/feature.ts";
 import { matrixFeature } from "./channels/matrix/feature.ts";
 import { notificationsFeature } from "./channels/notifications/feature.ts";
 import { triggersFeature } from "./channels/triggers/feature.ts";
@@ -47,6 +48,7 @@ export const features = [
   httpFeature,
   modelsFeature,
   toolsFeature,
+  emailFeature,
   accountsFeature,
   adminFeature,
   knowledgeFeature,

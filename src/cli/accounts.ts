@@ -6,6 +6,7 @@ import { print, printTable, tell } from "./terminal.ts";
 interface NewPersonOptions extends CommonOptions {
   admin?: true;
   email?: string;
+  invite: boolean;
   displayName?: string;
   group?: string[];
   room?: string[];
@@ -13,7 +14,12 @@ interface NewPersonOptions extends CommonOptions {
 
 export const accountCommands: Commands = (program) => {
   async function printLink(place: CommonOptions, capability: string, input: object): Promise<void> {
-    const { name, link } = await callAsOperator<{ name: string; link: string }>(place, capability, input);
+    const { name, link, invited } = await callAsOperator<{ name: string; link: string; invited?: true }>(
+      place,
+      capability,
+      input,
+    );
+    if (invited) tell(`${name} is being sent an invitation by email.`);
     tell(`This link signs ${name} in once, within a day:`);
     print(link);
   }
@@ -24,12 +30,13 @@ export const accountCommands: Commands = (program) => {
   command(user, "add <name>", "add a person, and print their one-time login link")
     .option("--admin", "make them an admin")
     .option("--email <address>", "their email address, which nobody else can have")
+    .option("--no-invite", "send no invitation to that address")
     .option("--display-name <text>", "the name that the web app shows, such as their full name")
     .option("--group <group>", "put them in a group; may be repeated", collect)
     .option("--room <room>", "add them to a room; may be repeated", collect)
     .action(async (name: string, options: NewPersonOptions) => {
-      const { admin, email, displayName, group: groups } = options;
-      await printLink(options, "users_add", { name, admin, email, displayName, groups });
+      const { admin, email, invite, displayName, group: groups } = options;
+      await printLink(options, "users_add", { name, admin, email, invite, displayName, groups });
       for (const room of options.room ?? []) {
         await callAsOperator(options, "rooms_invite", { room, member: name }).catch((error) => {
           const next = `wardroom call rooms_invite '${JSON.stringify({ room, member: name })}'`;

@@ -48,6 +48,16 @@ test("a mention reaches only a subscriber who is named and may read it, without 
   expect(posts.map(({ firebase }) => firebase)).toEqual(["no", "no", "no", "no"]);
 });
 
+test("an approval that still waits at half its life is pushed once more", async () => {
+  const { server, ada, told } = await startPush();
+  const adas = await ada.call("push_subscribe");
+  await ada.ask("plans", "@scribe send");
+  const [{ id }] = await ada.approvals();
+  await told(adas, [id]);
+  server.clock.advance(13 * 3_600_000);
+  await told(adas, [id, id]);
+});
+
 test("in a muted direct message only a mention is pushed", async () => {
   const { ada, ben, say, told } = await startPush();
   const bens = await ben.call("push_subscribe");
@@ -165,8 +175,8 @@ test("a person sees only their own topic, and a notified event leads to its room
 }, async () => {
   const { server, settings, ada, ben, cy, room } = await startPush();
   const subscription = await ben.call("push_subscribe");
-  expect(await ben.call("push_status")).toEqual({ available: true, subscription });
-  expect(await ada.call("push_status")).toEqual({ available: true, subscription: null });
+  expect(await ben.call("push_status")).toMatchObject({ available: true, subscription });
+  expect(await ada.call("push_status")).toMatchObject({ available: true, subscription: null });
 
   await room("pay", { members: ["ben"] });
   const { id: thread } = await ada.call("rooms_say", { room: "pay", text: "Salaries" });
@@ -179,7 +189,7 @@ test("a person sees only their own topic, and a notified event leads to its room
   expect([hidden.status, hidden.body]).toEqual([404, absent.body]);
 
   await server.configure({ ...settings, push: undefined });
-  expect(await ben.call("push_status")).toEqual({ available: false, subscription: null });
+  expect(await ben.call("push_status")).toMatchObject({ available: false, subscription: null });
 });
 
 test("an address with a topic is refused, since ntfy would publish subscribers' own topics there", {
@@ -202,7 +212,7 @@ test("a notification that waits for a busy ntfy outlives a restart, and one that
   await ben.call("push_subscribe");
   statuses.push(503);
   const first = await say("@ben one");
-  await eventually(() => expect(server.log).toContain("Could not send to ntfy"));
+  await eventually(() => expect(server.log).toContain("Could not send to a push service"));
   const second = await say("@ben two");
   await eventually(async () => expect(await server.sql("select key from outbox")).toHaveLength(2));
   await server.stop();

@@ -1,4 +1,4 @@
-// This worker stores nothing. It opens notifications, and stands in for the browser's error page.
+// This worker stores nothing. It shows and opens notifications, and stands in for the browser's error page.
 
 const OFFLINE = `<!doctype html><html lang="en"><meta charset="utf-8"><title>Wardroom</title>
 <meta name="viewport" content="width=device-width, initial-scale=1"><meta name="color-scheme" content="light dark">
@@ -15,6 +15,13 @@ addEventListener("fetch", (event) => {
   if (event.request.mode !== "navigate" || !isApp(event.request.url)) return;
   const offline = () => new Response(OFFLINE, { status: 503, headers: { "content-type": "text/html" } });
   event.respondWith(fetch(event.request).catch(offline));
+});
+
+addEventListener("push", (event) => {
+  const { title, path } = event.data.json();
+  event.waitUntil(
+    registration.showNotification(title, { tag: path, renotify: true, data: path, icon: "/icon-192.png" }),
+  );
 });
 
 addEventListener("notificationclick", (event) => {

@@ -2,6 +2,8 @@ import { z } from "zod";
 import { AllowHttp, encrypted, HttpUrl, Secret } from "../../kernel/config/fields.ts";
 import type { ConfigSection } from "../../kernel/config/format.ts";
 
+export const DEFAULT_PER_MINUTE = 10;
+
 export const Push = z
   .strictObject({
     ntfy: HttpUrl.refine(
@@ -15,7 +17,7 @@ export const Push = z
     perMinute: z
       .int()
       .positive()
-      .default(10)
+      .default(DEFAULT_PER_MINUTE)
       .describe("Notifications that one subscriber gets in a minute, of mentions and of approvals each."),
   })
   .superRefine(encrypted("ntfy"))
@@ -24,10 +26,29 @@ export const Push = z
 
 export type PushConfig = NonNullable<z.output<typeof Push>>;
 
-export const pushConfig: ConfigSection = { keys: { push: Push } };
+const WebPush = z
+  .strictObject({
+    services: z
+      .array(
+        z.string().regex(/^https?:\/\/[^/]+$/, "must be an origin with no path, such as https://*.push.example.org"),
+      )
+      .default([
+        "https://fcm.googleapis.com",
+        "https://jmt17.google.com",
+        "https://*.push.services.mozilla.com",
+        "https://*.push.apple.com",
+        "https://*.notify.windows.com",
+      ])
+      .describe("The browsers' push services to which Wardroom may post. An empty list turns Web Push off."),
+  })
+  .prefault({})
+  .describe("Notifies the browsers of those who turn it on, with an id and a link only, encrypted for that browser.");
+
+export const pushConfig: ConfigSection = { keys: { push: Push, webPush: WebPush } };
 
 declare module "../../kernel/config/schema.ts" {
   interface FeatureKeys {
     push: typeof Push;
+    webPush: typeof WebPush;
   }
 }

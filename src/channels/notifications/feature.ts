@@ -2,15 +2,15 @@ import { defineFeature } from "../../feature.ts";
 import { emptyTable } from "../../kernel/store/restore-steps.ts";
 import { pushChannel } from "./channel.ts";
 import { pushConfig } from "./config.ts";
-import { createPush } from "./service.ts";
-import { pushTables } from "./tables.ts";
+import { createNotifications } from "./service.ts";
+import { devicesAndChoices, pushTables } from "./tables.ts";
 
-/** Push notifications to people's phones, through ntfy. */
+/** Tells people of approvals, mentions and budgets while they are away: through ntfy, by Web Push and by email. */
 export const notificationsFeature = defineFeature({
   prefixes: ["push"],
   config: pushConfig,
-  migrations: { 1: [pushTables] },
+  migrations: { 1: [pushTables], 2: [devicesAndChoices] },
   channel: pushChannel,
-  afterRestore: [emptyTable("push_subscribers")],
-  create: ({ core }) => createPush(core),
+  afterRestore: [emptyTable("push_subscribers"), emptyTable("push_devices")],
+  create: ({ core, jobs }) => createNotifications(core, jobs.presence),
 });

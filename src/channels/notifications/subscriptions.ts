@@ -8,12 +8,10 @@ import type { Core } from "../../kernel/gate/core.ts";
 import { Empty } from "../../kernel/gate/results.ts";
 import { findPrincipal } from "../../kernel/identity/principals.ts";
 import { macOf } from "../../kernel/identity/signed.ts";
-import { EventId, eventById } from "../../kernel/rooms/events.ts";
-import { findMembership } from "../../kernel/rooms/rooms.ts";
 import { columns, query } from "../../kernel/store/query.ts";
 import type { Reader } from "../../kernel/store/transaction.ts";
 import type { PushConfig } from "./config.ts";
-import { PushStatus, Subscription } from "./results.ts";
+import { Subscription } from "./results.ts";
 import type { SubscriberRow } from "./tables.ts";
 
 const all = query((db) => db.selectFrom("push_subscribers").selectAll());
@@ -43,7 +41,7 @@ export function topicOf({ keys }: Core, { salt, createdAt }: SubscriberRow): str
   return `wardroom-${macOf(key, salt).slice(0, 32)}`;
 }
 
-function subscriptionOf(core: Core, { ntfy }: PushConfig, subscriber: SubscriberRow): Subscription {
+export function subscriptionOf(core: Core, { ntfy }: PushConfig, subscriber: SubscriberRow): Subscription {
   const topic = topicOf(core, subscriber);
   return { topic, url: `${ntfy.replace(/\/+$/, "")}/${topic}` };
 }
@@ -57,19 +55,6 @@ function subscriberHandle({ principal }: Caller, named = principal.id): string {
 
 export function subscriberCapabilities(core: Core) {
   return [
-    defineCapability({
-      name: "push_status",
-      summary: "Whether this server sends push, and your own topic if you have subscribed.",
-      effect: "read",
-      access: "inPerson",
-      input: z.object({}),
-      result: PushStatus,
-      async run(_, { caller }): Promise<PushStatus> {
-        const { push } = core.config.current;
-        const subscriber = await core.store.get(byHandle, { handle: caller.principal.id });
-        return { available: !!push, subscription: push && subscriber ? subscriptionOf(core, push, subscriber) : null };
-      },
-    }),
     defineCapability({
       name: "push_subscribe",
       summary: "Turn on push for mentions and approvals, and get the private ntfy topic to subscribe to.",
@@ -104,21 +89,4 @@ export function subscriberCapabilities(core: Core) {
       },
     }),
   ];
-}
-
-export function locateCapability({ store }: Core) {
-  return defineCapability({
-    name: "push_locate",
-    summary: "The room and thread of the event that a notification names, if you are in that room.",
-    effect: "read",
-    access: "inPerson",
-    input: z.object({ event: EventId }),
-    result: z.object({ room: z.string(), thread: z.int().optional() }),
-    async run({ event }, { caller }) {
-      const row = await eventById(store, event);
-      if (!row || !(await findMembership(store, row.room, caller.principal.id)))
-        throw new WardroomError("NOT_FOUND", "That message is gone, or is in a room that you are not in.");
-      return { room: row.room, ...(row.thread && { thread: row.thread }) };
-    },
-  });
 }

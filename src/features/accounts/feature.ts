@@ -1,3 +1,4 @@
+import { emailFeature } from "../../channels/email/feature.ts";
 import { defineFeature } from "../../feature.ts";
 import { emailRemoved, setEmail } from "../../kernel/identity/email-addresses.ts";
 import { principalRow } from "../../kernel/identity/principals.ts";
@@ -36,7 +37,7 @@ export const accountsFeature = defineFeature({
     ...passkeyRestoreSteps,
   ],
   tokenExpiry: signInExpiry,
-  create({ core, jobs, checkpoints }) {
+  create({ core, jobs, checkpoints, use }) {
     let stopStoringUses: (() => void) | undefined;
     let stopRenewals: (() => Promise<void>) | undefined;
     return {
@@ -44,7 +45,7 @@ export const accountsFeature = defineFeature({
         ...bindingCapabilities(core),
         ...passkeyCapabilities(core),
         ...clientCapabilities(core),
-        ...peopleCapabilities(core, jobs.cancelAskedBy),
+        ...peopleCapabilities(core, jobs.cancelAskedBy, use(emailFeature)),
         ...profileCapabilities(core),
         ...tokenCapabilities(core),
         ...auditCapabilities(core, checkpoints),

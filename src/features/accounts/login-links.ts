@@ -1,7 +1,7 @@
 import { isoTime, SECOND } from "../../kernel/clock.ts";
 import type { Config } from "../../kernel/config/schema.ts";
 import type { Core } from "../../kernel/gate/core.ts";
-import { issueToken, liveTokens, revokeToken } from "../../kernel/identity/tokens.ts";
+import { hashToken, issueToken, revokeToken, tokenByHash } from "../../kernel/identity/tokens.ts";
 import type { Reader, Tx } from "../../kernel/store/transaction.ts";
 import { accountLimits } from "./limits.ts";
 import { bindingOf } from "./oidc/bindings.ts";
@@ -24,8 +24,10 @@ export async function issueLoginLink(
   return { name, link: `${core.publicUrl()}/login/${token}`, expiresAt: isoTime(expiresAt) };
 }
 
-export async function revokeLoginLinks(tx: Tx, name: string): Promise<void> {
-  for (const { id, kind } of await liveTokens(tx, name, tx.now)) if (kind === "login") await revokeToken(tx, id);
+/** Ends one link, which nobody has received. */
+export async function withdrawLoginLink(tx: Tx, link: string): Promise<void> {
+  const token = await tokenByHash(tx, hashToken(link.slice(link.lastIndexOf("/") + 1)));
+  if (token) await revokeToken(tx, token.id);
 }
 
 /** Returns whether a person has a stronger way to sign in than a login link. */

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Email } from "../../channels/email/service.ts";
 import { Handle, TimeZone } from "../../kernel/config/fields.ts";
 import { WardroomError } from "../../kernel/errors.ts";
 import { askerOf, inPerson } from "../../kernel/gate/caller.ts";
@@ -16,6 +17,7 @@ import {
   principalRows,
 } from "../../kernel/identity/principals.ts";
 import { setTimeZone } from "../../kernel/identity/time-zones.ts";
+import { revokeLoginLinks } from "../../kernel/identity/tokens.ts";
 import { joinDefaultRooms } from "../../kernel/rooms/directory.ts";
 import type { PrincipalRow } from "../../kernel/store/schema/identity.ts";
 import type { Tx } from "../../kernel/store/transaction.ts";
@@ -23,7 +25,7 @@ import { mayUpload } from "../knowledge/config.ts";
 import { hasTabRules, OWN_APP } from "../surface/config.ts";
 import { revokeAllAccess } from "./access.ts";
 import { accountLimits } from "./limits.ts";
-import { issueLoginLink, revokeLoginLinks } from "./login-links.ts";
+import { issueLoginLink } from "./login-links.ts";
 import { endSuspension, markConfirmed, SUSPENDED } from "./oidc/suspension.ts";
 import { avatarPaths, DisplayName, setDisplayName } from "./profiles.ts";
 import { AgentList, OwnProfile, SignInLink, UserList } from "./results.ts";
@@ -50,7 +52,11 @@ function groupsAfter(stored: string[], { groups, addGroups, removeGroups }: z.ou
   throw new WardroomError("INVALID_INPUT", `A person can be in at most ${accountLimits.groups} groups.`);
 }
 
-export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) => Promise<void>) {
+export function peopleCapabilities(
+  core: Core,
+  disabled: (tx: Tx, name: string) => Promise<void>,
+  mail: Pick<Email, "invite">,
+) {
   const { store, config } = core;
   return [
     defineCapability({
@@ -148,15 +154,22 @@ export function peopleCapabilities(core: Core, disabled: (tx: Tx, name: string) 
         groups: Groups.default([]),
         email: EmailAddress.optional().describe("Nobody else can have it, in any letter case."),
         displayName: DisplayName.optional(),
+        invite: z
+          .boolean()
+          .default(true)
+          .describe("Mail them an invitation, if they have an address and `email` is set."),
       }),
       subject: ({ name }) => name,
-      result: SignInLink,
-      async commit({ name, email, displayName, ...person }, _, tx) {
+      result: SignInLink.extend({
+        invited: z.literal(true).optional().describe("An invitation is being mailed to them."),
+      }),
+      async commit({ name, email, displayName, invite, ...person }, _, tx) {
         await addPerson(tx, name, person);
         if (email) await setEmail(tx, name, email);
         if (displayName) await setDisplayName(tx, name, displayName);
         await joinDefaultRooms(tx, name);
-        return issueLoginLink(core, tx, name);
+        const invited = !!email && invite && (await mail.invite(tx, name));
+        return { ...(await issueLoginLink(core, tx, name)), ...(invited && { invited }) };
       },
     }),
     defineCapability({

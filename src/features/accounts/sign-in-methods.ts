@@ -1,6 +1,7 @@
 import { SECOND } from "../../kernel/clock.ts";
 import type { Caller } from "../../kernel/gate/caller.ts";
 import type { Core } from "../../kernel/gate/core.ts";
+import type { Principal } from "../../kernel/identity/principals.ts";
 import { query } from "../../kernel/store/query.ts";
 import { accountLimits } from "./limits.ts";
 import { hasSignOnOrPasskey } from "./login-links.ts";
@@ -34,9 +35,10 @@ export async function readSignInMethods({ store, config }: Core): Promise<(handl
 }
 
 /** Returns whether a person who signs out can get back in without asking anyone. */
-export async function canSignInAgain(core: Core, handle: string): Promise<boolean> {
+export async function canSignInAgain(core: Core, { id: handle, email }: Principal): Promise<boolean> {
   if (await bindingOf(core.store, core.config.current, handle)) return true;
-  return !passkeysUnavailableReason(core) && (await passkeysOf(core.store, handle)).length > 0;
+  if ((await passkeysOf(core.store, handle)).length > 0) return !passkeysUnavailableReason(core);
+  return !!email && core.config.current.email?.signInLinks === true;
 }
 
 /** A passkey outlasts the session that adds it, so an unattended browser or a copied cookie must not be enough. */

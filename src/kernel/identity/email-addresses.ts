@@ -7,6 +7,7 @@ import type { PrincipalRow } from "../store/schema/identity.ts";
 import type { Reader, Tx } from "../store/transaction.ts";
 import { accessChanged } from "./access-changes.ts";
 import { activePrincipal, type Principal, personRow } from "./principals.ts";
+import { revokeLoginLinks } from "./tokens.ts";
 
 /** It is checked to be ASCII before it is put in lower case, in which the Kelvin sign would become "k". */
 export const EmailAddress = z
@@ -50,5 +51,8 @@ export async function setEmail(tx: Tx, handle: string, email: string | null): Pr
     throw new WardroomError("CONFLICT", `${holder.handle} already has the address ${email}. Remove it there first.`);
   await tx.run(update, { handle, email });
   await accessChanged(tx, handle);
-  if (before) await emailRemoved.record(tx, { handle });
+  if (!before) return;
+  await emailRemoved.record(tx, { handle });
+  // A link may have been mailed to the old address, which may have been the wrong one.
+  await revokeLoginLinks(tx, handle);
 }

@@ -132,6 +132,10 @@ export async function revokeToken(tx: Tx, id: string): Promise<void> {
   for (const { principal } of await tx.all(deleteOne, { id })) await accessChanged(tx, principal);
 }
 
+export async function revokeLoginLinks(tx: Tx, name: string): Promise<void> {
+  for (const { id, kind } of await liveTokens(tx, name, tx.now)) if (kind === "login") await revokeToken(tx, id);
+}
+
 export async function revokeTokensOf(tx: Tx, principal: string): Promise<void> {
   await tx.run(deleteOf, { principal });
   await accessChanged(tx, principal);

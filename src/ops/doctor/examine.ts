@@ -8,11 +8,11 @@ import { jobs, pauses, people } from "./job-checks.ts";
 import { doors, listeners } from "./listener-checks.ts";
 import { names } from "./name-checks.ts";
 import type { Examination } from "./results.ts";
-import { matrix, models, tools } from "./service-checks.ts";
+import { email, matrix, models, tools } from "./service-checks.ts";
 
 const checks: Record<string, Check> = {
   ...{ configuration, names, files, sandbox, store: database, audit, clock, tools, models },
-  ...{ jobs, pauses, people, listeners, doors, matrix },
+  ...{ jobs, pauses, people, listeners, doors, email, matrix },
 };
 
 /** Runs every check. One that throws is reported as failed, and the others go on. */

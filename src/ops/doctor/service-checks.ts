@@ -1,3 +1,4 @@
+import { checkMailServer } from "../../channels/email/smtp.ts";
 import { type ModelConfig, modelNamed } from "../../features/models/config.ts";
 import { providerOperationFor, route, type Target, targetNamed } from "../../features/models/providers/routes.ts";
 import {
@@ -72,6 +73,12 @@ async function checkProvider(clock: Clock, name: string, model: ModelConfig): Pr
     `The provider of ${name} answered HTTP ${status} for its list of models. If calls fail, check ${key}.`,
   );
 }
+
+export const email: Check = async ({ core: { config } }) => {
+  if (!config.current.email) return [];
+  const problem = await checkMailServer(config.current.email);
+  return [problem ? failed(problem) : ok("The mail server answers, and does not refuse the sign-in.")];
+};
 
 export const matrix: Check = async ({ core: { config }, call }) =>
   config.current.matrix ? (await call<{ findings: Finding[] }>("matrix_doctor")).findings : [];

@@ -4,6 +4,7 @@ import type { ReactNode } from "react";
 import { useAction } from "../controls/once.ts";
 import { Problem } from "../controls/Problem.tsx";
 import { signInByPasskey } from "./ceremonies.ts";
+import { EmailLink } from "./EmailLink.tsx";
 import { hasEnded, useSignInState } from "./session.ts";
 
 export default function SignIn(): ReactNode {
@@ -17,7 +18,7 @@ export default function SignIn(): ReactNode {
   });
   if (isPending) return null;
 
-  const { provider, passkeys, problem } = data ?? {};
+  const { provider, passkeys, email, problem } = data ?? {};
   const expired = new URLSearchParams(location.search).get("login") === "expired";
   const forClient = location.hash.startsWith("#/authorize?");
   return (
@@ -26,7 +27,7 @@ export default function SignIn(): ReactNode {
       <img src="/icon.svg" alt="" width={44} height={44} />
       <h1>{expired ? "That link no longer works" : "Sign in to Wardroom"}</h1>
       {hasEnded && <p>Your session has ended. What you had typed stays in this tab until you sign in again.</p>}
-      {expired && <p>A login link works once, and for a day.</p>}
+      {expired && <p>A login link works once, and for a day at most.</p>}
       {forClient && <p>An app asks to connect. You will see what it gets before you decide.</p>}
       <Problem error={error} retry={refetch} />
       <Problem error={passkey.error ?? (problem ? new Error(problem) : null)} />
@@ -45,7 +46,8 @@ export default function SignIn(): ReactNode {
           <Fingerprint /> Sign in with a passkey
         </button>
       )}
-      {data && !provider && (
+      {email && <EmailLink />}
+      {data && !provider && !email && (
         <>
           <p className={passkeys ? "aside" : undefined}>
             {passkeys ? "No passkey yet? Open a one-time login link" : "Open a one-time login link"}

@@ -1,9 +1,12 @@
 import { type UseQueryResult, useQuery } from "@tanstack/react-query";
+import { isPushed, stopWebPush } from "../notifications/device.ts";
 import { post } from "../server/rpc.ts";
 
 interface SignInState {
   provider?: { name: string; url: string };
   passkeys: boolean;
+  /** Sign-in links are sent by email. */
+  email?: boolean;
   /** Why the last sign-on failed. */
   problem?: string;
   /** The id of this browser's session. */
@@ -21,6 +24,8 @@ export function useSignInState(): UseQueryResult<SignInState> {
 }
 
 export async function signOut(): Promise<void> {
+  // The next person at this browser must not get these notifications, but a failure must not keep anyone signed in.
+  if (isPushed()) await stopWebPush().catch(console.warn);
   await post("/logout");
   leave("signed out");
 }

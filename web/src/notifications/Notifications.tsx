@@ -4,8 +4,11 @@ import { type ReactNode, useReducer } from "react";
 import { useLive } from "../server/live.ts";
 import { PageHeader } from "../shell/PageHeader.tsx";
 import { type Kind, notify, setWants, wants } from "./announce.ts";
+import { Choices } from "./Choices.tsx";
+import { isPushed } from "./device.ts";
 import { installOffer } from "./install.ts";
 import { Push } from "./Push.tsx";
+import { WebPush } from "./WebPush.tsx";
 
 const kinds: [Kind, string][] = [
   ["approvals", "A call needs my approval"],
@@ -13,12 +16,15 @@ const kinds: [Kind, string][] = [
 ];
 
 export function Notifications(): ReactNode {
+  const [, redraw] = useReducer((count: number) => count + 1, 0);
   return (
     <main className="pane">
       <PageHeader icon={<Bell />} title="Notifications" />
       <div className="inbox notifying">
         <div className="stack">
-          <InBrowser />
+          <WebPush changed={redraw} />
+          <Choices />
+          {!isPushed() && <InBrowser />}
           <Push />
           <Install />
         </div>
@@ -42,10 +48,10 @@ function InBrowser(): ReactNode {
 
   return (
     <section>
-      <h2>In this browser</h2>
+      <h2>In this browser, while Wardroom is open</h2>
       <p className="muted">
-        While Wardroom is open in a tab or a window. A notification says who and where, and never holds a message's
-        words or a call's input.
+        This needs no push service. A notification says who and where, and never holds a message's words or a call's
+        input.
       </p>
       {obstacle && (
         <p className="callout warn">

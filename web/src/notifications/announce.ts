@@ -4,6 +4,7 @@ import { roomLabel } from "../rooms/naming.ts";
 import { cache } from "../server/cache.ts";
 import type { Approval, Me, Result, RoomEvent } from "../server/calls.ts";
 import { APPROVALS, roomLink } from "../shell/route.ts";
+import { isPushed } from "./device.ts";
 import { offerInstall } from "./install.ts";
 
 export type Kind = "approvals" | "mentions";
@@ -14,7 +15,9 @@ const myName = (): string | undefined => cache.getQueryData<Me | null>(["users_m
 
 /** The choice is this browser's, for this person. */
 export function wants(kind: Kind): boolean {
-  return window.Notification?.permission === "granted" && !!localStorage.getItem(`notify ${kind} ${myName()}`);
+  return (
+    window.Notification?.permission === "granted" && !isPushed() && !!localStorage.getItem(`notify ${kind} ${myName()}`)
+  );
 }
 
 export function setWants(kind: Kind, wanted: boolean): void {

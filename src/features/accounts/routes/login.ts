@@ -31,9 +31,10 @@ export const loginDoor: Door = (app, parts) => {
     return {
       provider: oidc && { name: oidc.name, url: core.publicUrl() + OIDC_PATH },
       passkeys: passkeysUnavailableReason(core) === undefined,
+      email: core.config.current.email?.signInLinks,
       problem: takeProblem(core, request, reply),
       session: session?.id,
-      canSignInAgain: session && (await canSignInAgain(core, session.principal.id)),
+      canSignInAgain: session && (await canSignInAgain(core, session.principal)),
     };
   });
 

@@ -59,6 +59,18 @@ export function PersonFields({ person, isSelf }: { person?: Person; isSelf?: boo
   );
 }
 
-export function LoginLink({ name, link }: { name: string; link: string }): ReactNode {
+export function LoginLink({
+  name,
+  link,
+  invited,
+}: {
+  name: string;
+  link: string;
+  invited?: true | undefined;
+}): ReactNode {
+  if (invited)
+    return (
+      <Secret value={link}>{name} is being sent an invitation. If it does not arrive, send them this link.</Secret>
+    );
   return <Secret value={link}>Send this link to {name}. It signs them in once, within a day.</Secret>;
 }
