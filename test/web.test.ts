@@ -24,7 +24,8 @@ const made = (...pieces) =>
 
 const ORIGIN = "https://wardroom.example.org";
 const room = { name: "ops", members: ["ada", "ben", "scribe"] };
-const directory = { me: { name: "ada" }, rooms: [room], agents: [{ name: "scribe", mayAsk: true }] };
+const people = new Map([["ben", { displayName: "Ben Évans" }]]);
+const directory = { people, me: { name: "ada" }, rooms: [room], agents: [{ name: "scribe", mayAsk: true }] };
 const html = (text, isTyped) =>
   renderToStaticMarkup(
     createElement(DirectoryContext, { value: directory }, createElement(Markdown, { text, isTyped })),
@@ -181,6 +182,11 @@ test("a diff holds every character of both texts, in order", () => {
     );
   };
   fc.assert(fc.property(text, text, check), runs(200));
+});
+
+test("a mention is completed from any word of a display name", () => {
+  for (const text of ["@B", "@eva", "@Évans"])
+    expect(completionAt(text, text.length, room, directory)).toMatchObject({ start: 0, offers: [{ name: "ben" }] });
 });
 
 test("completing a mention replaces only the mention that ends at the caret", () => {

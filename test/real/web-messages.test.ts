@@ -91,6 +91,19 @@ test("a room with 70 unread opens at the first, and counts down as they are read
   await message(page, "Fresh 69.").scrollIntoViewIfNeeded();
   await becomes(counts, [0, 0]);
   await link(page, "ops").waitFor();
+
+  // What comes while the connection is down is not read merely because the view follows it.
+  await page.route("**/events?*", (route) => route.abort());
+  await page.evaluate(() => dispatchEvent(new Event("online")));
+  await page.getByText("Connection lost").waitFor();
+  for (let n = 0; n < 70; n++) await tell(`Missed ${n}.`);
+  await page.unrouteAll();
+  await page.evaluate(() => dispatchEvent(new Event("online")));
+  await eventually(async () => {
+    const [left] = await counts();
+    expect(left > 30 && left < 70).toBe(true);
+  });
+  expect(await isOnScreen(message(page, "Missed 0."))).toBe(true);
 });
 
 test("a mention in an old thread waits on its own page, badges follow edits, and a thread can be unfollowed", async () => {
@@ -105,6 +118,8 @@ test("a mention in an old thread waits on its own page, badges follow edits, and
   await message(page, "Meanwhile").waitFor();
   await link(page, "ops 1 for you").waitFor();
   await link(page, "1 reply new").waitFor();
+  await link(page, "A thread has unread messages").waitFor();
+  await inspectWide(page, "new-replies");
 
   const edited = { room: "release", id: await tell("Shipping", { room: "release" }) };
   await link(page, "release 1 unread").waitFor();
@@ -133,6 +148,8 @@ test("a mention in an old thread waits on its own page, badges follow edits, and
   await page.getByRole("heading", { name: "You follow no thread" }).waitFor();
   await link(page, "ops").waitFor();
   expect((await ada.call("rooms_threads")).threads).toEqual([]);
+  await button(page, "Mark all as read").press("Enter");
+  await link(page, "release").waitFor();
 });
 
 test("on a slow link, messages queue in order behind an upload, a change of room, a failure and a reload", async () => {
@@ -162,6 +179,10 @@ test("on a slow link, messages queue in order behind an upload, a change of room
   await enter(page, "first", "second");
   await page.getByText("Waiting for the message above").waitFor();
   await inspectWide(page, "queue-stuck");
+  await link(page, "release").click();
+  await link(page, "A message to #ops was not sent.").waitFor();
+  await inspect(page, "not-sent");
+  await link(page, "A message to #ops was not sent.").click();
   await page.unrouteAll();
   await holdRequests(page, "**/rpc/rooms_say");
   await button(page, "Try again").press("Enter");

@@ -94,6 +94,7 @@ test("a long room is read through a bounded window, in both directions, and the 
   const { ada, bob } = await team();
   const all = numbered(600);
   for (const text of all) await bob.call("rooms_say", { room: "ops", text });
+  await ada.call("rooms_seen", { room: "ops", id: 10 ** 12 });
   const page = await openPage(ada.link);
   await page.getByText("Message 599").waitFor();
 

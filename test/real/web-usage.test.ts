@@ -59,7 +59,7 @@ test("an admin sees everyone's usage by day and by name against the budgets, and
   await inspectWide(page, "usage-table");
   await button(page.getByRole("main"), "clerk").click();
   await eventually(async () => expect(await perDay()).toBe("110 110 0 110 110 0 0"));
-  for (const [by, name] of Object.entries({ Room: "plans", Model: "main", Partner: "No partner" })) {
+  for (const [by, name] of Object.entries({ Room: "#plans", Model: "main", Partner: "No partner" })) {
     await choose(page, by);
     await eventually(async () => expect(await rowsOf(page, `By ${by}`)).toEqual([[name, "17", "1,870", "$0.00765"]]));
   }

@@ -1,12 +1,14 @@
 import { type InfiniteData, type UseInfiniteQueryResult, useInfiniteQuery } from "@tanstack/react-query";
-import { AtSign, type LucideIcon, MessagesSquare } from "lucide-react";
+import { AtSign, CheckCheck, type LucideIcon, MessagesSquare } from "lucide-react";
 import type { ReactNode } from "react";
 import { Name } from "../controls/Name.tsx";
+import { useAction } from "../controls/once.ts";
 import { Problem } from "../controls/Problem.tsx";
 import { Tabs } from "../controls/Tabs.tsx";
 import { countsIn, isUnseen, useUnread } from "../rooms/unread.ts";
 import { readable } from "../search/excerpt.ts";
 import { Finding } from "../search/Finding.tsx";
+import { refresh } from "../server/cache.ts";
 import type { Result, RoomEvent } from "../server/calls.ts";
 import { rpc } from "../server/rpc.ts";
 import { PageHeader } from "../shell/PageHeader.tsx";
@@ -20,17 +22,37 @@ const [MENTIONS, THREADS] = ["#/activity", "#/activity/threads"];
 const PAGED = { initialPageParam: undefined as number | undefined, gcTime: 0 };
 
 export function Activity({ rest: [part] }: PageProps): ReactNode {
-  const threads = [...useUnread().values()].flatMap((it) => it.threads).filter(({ unread }) => unread).length;
+  const rooms = [...useUnread().values()].filter(({ unread }) => unread);
+  const markAll = useAction(async () => {
+    for (const { room, newest, threads } of rooms)
+      await rpc("rooms_seen", { room, id: Math.max(newest, ...threads.map((it) => it.newest)) });
+    await refresh({ queryKey: ["rooms_unread"] });
+  });
+  const threads = rooms.flatMap((it) => it.threads).filter(({ unread }) => unread).length;
   const tabs: [string, ReactNode][] = [
     [MENTIONS, "Mentions"],
     [THREADS, threads > 0 ? `Threads (${threads} new)` : "Threads"],
   ];
   return (
     <main className="pane">
-      <PageHeader icon={<AtSign />} title="Mentions and threads" />
+      <PageHeader icon={<AtSign />} title="Mentions and threads">
+        <span className="grow" />
+        <button
+          type="button"
+          className="button small"
+          aria-label="Mark all as read"
+          aria-disabled={rooms.length === 0}
+          onClick={() => markAll.mutate()}
+        >
+          <CheckCheck /> <span className="roomy">Mark all as read</span>
+        </button>
+      </PageHeader>
       <Tabs label="Mentions and threads" tabs={tabs} current={part === "threads" ? THREADS : MENTIONS} />
       <div className="findings">
-        <div className="stack">{part === "threads" ? <Threads /> : <Mentions />}</div>
+        <div className="stack">
+          <Problem error={markAll.error} />
+          {part === "threads" ? <Threads /> : <Mentions />}
+        </div>
       </div>
     </main>
   );

@@ -1,4 +1,4 @@
-import { type MouseEvent, type ReactNode, useEffect } from "react";
+import type { MouseEvent, ReactNode } from "react";
 import { Avatar } from "../controls/Avatar.tsx";
 import { Name } from "../controls/Name.tsx";
 import { Problem } from "../controls/Problem.tsx";
@@ -7,7 +7,7 @@ import { useDirectory } from "../server/directory.ts";
 import { type Live, useLive } from "../server/live.ts";
 import { withMention } from "./addressing.ts";
 import { Files } from "./Files.tsx";
-import { discard, resumeSending, takeBack, tryAgain } from "./send.ts";
+import { discard, takeBack, tryAgain } from "./send.ts";
 import type { Outgoing, Unsent } from "./unsent.ts";
 
 const ACTIONS = { "Try again": tryAgain, Edit: takeBack, Discard: discard };
@@ -16,7 +16,6 @@ const ACTIONS = { "Try again": tryAgain, Edit: takeBack, Discard: discard };
 export function Queue({ unsent }: { unsent: Live<Unsent> }): ReactNode {
   const { me } = useDirectory();
   const { queue } = useLive(unsent);
-  useEffect(() => resumeSending(me.name), [me.name]);
   const isStuck = queue.some(({ problem }) => problem);
 
   function act({ currentTarget }: MouseEvent, action: typeof discard, message: Outgoing): void {

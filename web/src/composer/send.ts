@@ -1,6 +1,6 @@
 import { WardroomError } from "../../../src/kernel/errors.ts";
 import { noticeSignOut, refresh } from "../server/cache.ts";
-import type { Live } from "../server/live.ts";
+import { type Live, live } from "../server/live.ts";
 import { rpc } from "../server/rpc.ts";
 import { outage } from "../server/stream.ts";
 import { say } from "../surface/say.ts";
@@ -12,6 +12,9 @@ import { uploaded } from "./uploads.ts";
 // stays in the queue until the server has it or its writer takes it back.
 
 const sending = new Set<Live<Unsent>>();
+
+/** The messages that hold up a queue. */
+export const failed = live<Outgoing[]>([]);
 
 /** Moves what is in the box to the end of the queue. */
 export function send(unsent: Live<Unsent>, destination: Pick<Outgoing, "room" | "thread" | "asks" | "steers">): void {
@@ -29,11 +32,13 @@ export function resumeSending(person: string): void {
 
 export function tryAgain(unsent: Live<Unsent>, { key }: Outgoing): void {
   setProblem(unsent, key, undefined);
+  forgetFailure(key);
   void flush(unsent);
 }
 
 export function discard(unsent: Live<Unsent>, { key }: Outgoing): void {
   changeUnsent(unsent, ({ queue }) => ({ queue: queue.filter((other) => other.key !== key) }));
+  forgetFailure(key);
   void flush(unsent);
 }
 
@@ -57,9 +62,14 @@ async function flush(unsent: Live<Unsent>): Promise<void> {
     } catch (error) {
       noticeSignOut(error);
       setProblem(unsent, next.key, (error as Error).message);
+      failed.set([...failed.get(), next]);
     }
   }
   sending.delete(unsent);
+}
+
+function forgetFailure(key: string): void {
+  failed.set(failed.get().filter((message) => message.key !== key));
 }
 
 function setProblem(unsent: Live<Unsent>, key: string, problem: string | undefined): void {

@@ -22,7 +22,7 @@ export function JobOutcome({ id, text }: { id: string; text: string }): ReactNod
   const asksFirst = isInDoubt || !!job?.alreadyRan;
   const continues = job?.resumes === "answer" || (job?.resumes && job.state === "cancelled");
   const button = (onClick?: () => void) => (
-    <button type="button" className="link" disabled={retry.isPending} onClick={onClick}>
+    <button type="button" className="link" aria-disabled={retry.isPending} onClick={onClick}>
       {continues ? <Play /> : <RotateCw />} {continues ? "Continue" : "Retry"}
     </button>
   );

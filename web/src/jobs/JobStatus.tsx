@@ -49,7 +49,7 @@ export function JobStatus({ job }: { job: Job }): ReactNode {
             type="button"
             className="link"
             aria-label={`Stop ${job.agent}`}
-            disabled={cancel.isPending}
+            aria-disabled={cancel.isPending}
             onClick={() => cancel.mutate({ id: job.id })}
           >
             Stop

@@ -8,5 +8,5 @@ export function useReasoning(job: string): string | undefined {
 }
 
 export function Reasoning({ text }: { text: string | undefined }): ReactNode {
-  return <p className="reasoning">{text}</p>;
+  return <p className="reasoning">{text?.trim()}</p>;
 }

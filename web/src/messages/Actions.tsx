@@ -44,7 +44,7 @@ export function Actions({ room, event, rights, threaded, asking, ask, edit }: Pr
             <button
               key={emoji}
               type="button"
-              className="icon"
+              className="icon quick"
               aria-label={`React with ${emoji}`}
               onClick={() => toggle(emoji)}
             >

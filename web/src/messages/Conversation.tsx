@@ -1,4 +1,4 @@
-import { ArrowDown } from "lucide-react";
+import { ArrowDown, MessagesSquare } from "lucide-react";
 import { type ReactNode, useCallback, useMemo, useRef, useSyncExternalStore } from "react";
 import { usePartner } from "../composer/addressing.ts";
 import { Composer } from "../composer/Composer.tsx";
@@ -8,10 +8,11 @@ import { Typing } from "../composer/Typing.tsx";
 import { changeUnsent, unsentIn } from "../composer/unsent.ts";
 import { Problem } from "../controls/Problem.tsx";
 import { Archived } from "../rooms/Archived.tsx";
-import { useHasCounts } from "../rooms/unread.ts";
+import { useHasCounts, useUnread } from "../rooms/unread.ts";
 import type { Room, RoomEvent } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
 import { useOpenJobs } from "../server/jobs.ts";
+import { roomLink, useRoute } from "../shell/route.ts";
 import { Anchor } from "./Anchor.tsx";
 import { Beginning } from "./Beginning.tsx";
 import { WithCitations } from "./Citations.tsx";
@@ -59,6 +60,7 @@ function Messages({ room, root }: Props): ReactNode {
 
   return (
     <DropZone room={room.name} unsent={unsent}>
+      {!root && <NewReplies room={room.name} />}
       <div className="scroller" ref={scroller} onScroll={position.onScroll}>
         <div>
           <Problem error={query.error} retry={query.refetch} />
@@ -94,5 +96,24 @@ function Messages({ room, root }: Props): ReactNode {
         {!thread && <Typing room={room.name} />}
       </div>
     </DropZone>
+  );
+}
+
+/** A thread with unread replies may hang under a message far up, so the room leads to it. */
+function NewReplies({ room }: { room: string }): ReactNode {
+  const route = useRoute();
+  const open = route.page === "room" ? route.thread : undefined;
+  const threads =
+    useUnread()
+      .get(room)
+      ?.threads.filter(({ thread, unread }) => unread && thread !== open) ?? [];
+  const next = threads.find(({ mentions }) => mentions) ?? threads[0];
+  if (!next) return null;
+  return (
+    <div className="new-replies">
+      <a className="link" href={roomLink(room, next.thread)}>
+        <MessagesSquare /> {threads.length === 1 ? "A thread has" : `${threads.length} threads have`} unread messages
+      </a>
+    </div>
   );
 }

@@ -125,7 +125,13 @@ export const Message = memo((props: Props): ReactNode => {
       {answerer && (
         <p className="callout info">
           <MessageCircleQuestion />
-          {answerer === me.name ? "Your next message here answers this question." : `Only ${answerer} can answer this.`}
+          {answerer === me.name ? (
+            "Your next message here answers this question."
+          ) : (
+            <span>
+              Only <Name handle={answerer} /> can answer this.
+            </span>
+          )}
         </p>
       )}
       {event.pinnedBy && <PinnedBy name={event.pinnedBy} />}

@@ -51,8 +51,8 @@ export function usePosition(
   const [first, last] = [events[0]?.id ?? 0, events.at(-1)?.id];
 
   function openWindowAt(id: number | undefined): void {
-    if (id === start) reset();
-    else setStart(id);
+    if (id !== start) setStart(id);
+    else if (loaded) reset();
   }
 
   function goTo(next: Destination): void {
@@ -67,7 +67,7 @@ export function usePosition(
     setBefore({ named, isWatched });
     const missed = isWatched && !before.isWatched && firstUnread(counts);
     if (named && named !== before.named) goTo({ id: named, isNamed: true });
-    else if (missed && !named && !away && missed.id !== destination?.id) {
+    else if (missed && !named && !away) {
       setNewAfter(missed.id - 1);
       goTo(missed);
     }

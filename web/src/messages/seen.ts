@@ -1,6 +1,7 @@
 import { type RefObject, useEffect, useState } from "react";
 import { attended } from "../server/attention.ts";
 import { useLive } from "../server/live.ts";
+import { isCatchingUp } from "../server/news.ts";
 
 // The one rule for what counts as seen: a message is seen once it has been on screen, in a tab that is in use, with no
 // dialog over it. Everything before it in the same main line or thread then counts as seen too.
@@ -25,7 +26,9 @@ export function useIsWatched(element: RefObject<HTMLElement | null>): boolean {
       dialogs.disconnect();
     };
   }, [element]);
-  return useLive(attended) && isShown && !isCovered;
+  // What a tab has missed arrives all at once, and rushes past faster than anyone can read.
+  const [isAttended, isRushing] = [useLive(attended), useLive(isCatchingUp)];
+  return isAttended && !isRushing && isShown && !isCovered;
 }
 
 export function isOnScreen(row: Element, scroller: HTMLElement): boolean {

@@ -12,7 +12,6 @@ const DISABLED = [
   "gfmFootnoteDefinition",
   "hardBreakEscape",
   "htmlFlow",
-  "htmlText",
   "setextUnderline",
 ];
 

@@ -4,7 +4,12 @@ import { refresh } from "./cache.ts";
 import type { Result, RoomEvent } from "./calls.ts";
 import { addArrival, refreshActivity, revise } from "./history.ts";
 import { drafts, endJob, setDraft, setReasoning, updateJob } from "./jobs.ts";
+import { live } from "./live.ts";
 import { setTyping } from "./presence.ts";
+
+/** True from the opening of a stream until the tab has read everything again. */
+export const isCatchingUp = live(false);
+let openings = 0;
 
 const handlers = new Map<string, (data: never) => void>([
   ["place", onOpen],
@@ -28,7 +33,9 @@ export function takeIn({ name, data }: Frame): void {
 /** Whatever was read before this moment may lack what happened while there was no stream. */
 function onOpen(): void {
   drafts.set(new Map());
-  void refresh({});
+  const opening = ++openings;
+  isCatchingUp.set(true);
+  void refresh({}).then(() => opening === openings && isCatchingUp.set(false));
 }
 
 function onEvent(event: RoomEvent): void {

@@ -3,6 +3,7 @@ import { WifiOff } from "lucide-react";
 import { lazy, type ReactNode, Suspense, useEffect, useMemo, useRef } from "react";
 import { leave } from "../account/session.ts";
 import { useDefaultZone } from "../account/zone.ts";
+import { NotSent } from "../composer/NotSent.tsx";
 import { Boundary } from "../controls/Boundary.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { RoomPage } from "../rooms/RoomPage.tsx";
@@ -80,6 +81,7 @@ function Workspace({ me }: { me: Me }): ReactNode {
             <WifiOff /> Connection lost. {lost.refusal} Reconnecting…
           </p>
         )}
+        <NotSent />
       </div>
       <Suspense>{me.offerPasskey && <PasskeyOffer />}</Suspense>
       <div className="workspace">
