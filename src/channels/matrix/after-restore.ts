@@ -1,6 +1,5 @@
-import { settledEventId } from "../../kernel/rooms/events.ts";
-import { writeMeta } from "../../kernel/store/meta.ts";
 import { type RestoreStep, runStatement } from "../../kernel/store/restore-steps.ts";
+import { skipUnforwardedEvents } from "../bridge/event-follower.ts";
 import { FORWARD_CURSOR } from "./tables.ts";
 
 export const matrixRestoreSteps: RestoreStep[] = [
@@ -8,6 +7,5 @@ export const matrixRestoreSteps: RestoreStep[] = [
   // Agents act as if they had just joined, so what the homeserver got after the backup is history and starts no job.
   runStatement((db) => db.updateTable("matrix_rooms").set({ cursor: null })),
   runStatement((db, $) => db.updateTable("matrix_members").set({ since: $.now })),
-  // Events that were still to be forwarded may have been sent already.
-  { run: async (tx) => writeMeta(tx, FORWARD_CURSOR, String(await settledEventId(tx))) },
+  skipUnforwardedEvents(FORWARD_CURSOR),
 ];

@@ -4,7 +4,7 @@ import type { Core } from "../../kernel/gate/core.ts";
 import type { Jobs } from "../../kernel/jobs/jobs.ts";
 import { RetryQueue } from "../../kernel/retry-queue.ts";
 import { inBackground } from "../../kernel/store/sweep.ts";
-import type { Tx } from "../../kernel/store/transaction.ts";
+import { RefusalLimiter } from "../bridge/refusal-limiter.ts";
 import { REGISTRATION_ID } from "./admin/registration.ts";
 import type { MatrixConfig } from "./config.ts";
 import type { MatrixContext } from "./context.ts";
@@ -18,7 +18,6 @@ import { FILE_WANTED } from "./inbound/messages.ts";
 import { ActivityIndicators } from "./outbound/activity.ts";
 import { EventForwarder } from "./outbound/event-forwarder.ts";
 import { matrixOutbox } from "./outbound/outbox.ts";
-import { RefusalLimiter } from "./outbound/refusal-limiter.ts";
 import { matrixSend } from "./outbound/send.ts";
 import { joinedRooms } from "./rooms/rows.ts";
 import { messagesWaitingForFiles, sweepSeen } from "./rooms/seen-events.ts";
@@ -50,6 +49,7 @@ export async function startAppService(core: Core, jobs: Jobs, settings: MatrixCo
     refusals: new RefusalLimiter(core),
   };
   const [inbound, forwarder] = [new InboundHandler(context), new EventForwarder(context)];
+  const { follower } = forwarder;
   const activity = new ActivityIndicators(context, forwarder);
   const agentUsers = (): string[] =>
     Object.entries(config.current.agents).flatMap(([handle, { stored }]) =>
@@ -91,9 +91,9 @@ export async function startAppService(core: Core, jobs: Jobs, settings: MatrixCo
     await context.users.ensureRegistered(mxid);
     for (const room of await adoptUnknownRooms(context, mxid)) roomChecks.add(room);
   });
-  const newEvents = queue("queue messages for Matrix", () => forwarder.forwardEvents());
+  const newEvents = queue("queue messages for Matrix", () => follower.forwardEvents());
   const newApprovals = queue("queue approvals for Matrix", () =>
-    forwarder.forwardEvents().then(() => forwarder.forwardApprovals()),
+    follower.forwardEvents().then(() => forwarder.forwardApprovals()),
   );
   const activityUpdates = queue("show which agents are at work", () => activity.show());
   const checkPlanning = queue("list the Matrix rooms", async () => {
@@ -116,13 +116,12 @@ export async function startAppService(core: Core, jobs: Jobs, settings: MatrixCo
     });
     for (const mxid of ourUsers()) registrations.add(mxid);
   };
-  await forwarder.open();
+  await follower.open();
   await reconfigure(settings);
-  const onJobFinished = (tx: Tx, { room }: { room: string }): void => tx.defer(forwarder.forwardFinishedJobs, room);
-  jobs.jobStore.on("finish", onJobFinished);
+  jobs.jobStore.on("finish", follower.onJobFinished);
   const stops = [
-    () => jobs.jobStore.off("finish", onJobFinished),
-    store.watch("events", (remote) => (!remote || forwarder.isBehind) && newEvents.add()),
+    () => jobs.jobStore.off("finish", follower.onJobFinished),
+    store.watch("events", (remote) => (!remote || follower.isBehind) && newEvents.add()),
     store.watch("approvals", (remote) => remote || newApprovals.add()),
     store.watch(FILE_WANTED, (remote) => remote || fileSearches.add()),
     every(clock, SECOND, poll),

@@ -1,7 +1,8 @@
 import { z } from "zod";
-import { AllowHttp, encrypted, Handle, HttpUrl, limit, Secret } from "../../kernel/config/fields.ts";
+import { AllowHttp, encrypted, Handle, HttpUrl, Secret } from "../../kernel/config/fields.ts";
 import type { ConfigSection } from "../../kernel/config/format.ts";
 import { WardroomError } from "../../kernel/errors.ts";
+import { refusalSettings } from "../bridge/refusal-limiter.ts";
 
 const SERVER_NAME = String.raw`(?:[A-Za-z0-9.-]{1,230}|\[[\dA-Fa-f:.]{2,45}\])(?::\d{1,5})?`;
 
@@ -62,8 +63,7 @@ const Settings = z.strictObject({
     .positive()
     .default(300)
     .describe("How often each room is checked for events that were lost."),
-  refusalsPerHour: limit(10, "Notices of refusal that one sender gets in an hour."),
-  roomRefusalsPerHour: limit(30, "Notices of refusal that one room gets in an hour."),
+  ...refusalSettings,
 });
 export type MatrixConfig = z.output<typeof Settings>;
 

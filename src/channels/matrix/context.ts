@@ -1,9 +1,9 @@
 import type { Core } from "../../kernel/gate/core.ts";
 import type { Jobs } from "../../kernel/jobs/jobs.ts";
+import type { RefusalLimiter } from "../bridge/refusal-limiter.ts";
 import type { MatrixConfig } from "./config.ts";
 import type { Homeserver } from "./homeserver/client.ts";
 import type { VirtualUsers } from "./homeserver/virtual-users.ts";
-import type { RefusalLimiter } from "./outbound/refusal-limiter.ts";
 
 /** The dependencies that all parts of the application service share. */
 export interface MatrixContext {

@@ -3,12 +3,12 @@ import { envFileBeside } from "../../../kernel/config/variables.ts";
 import type { Core } from "../../../kernel/gate/core.ts";
 import { mayAsk } from "../../../kernel/gate/policy.ts";
 import { findExternalPrincipal } from "../../../kernel/identity/principals.ts";
+import { readableByOthers } from "../../bridge/config-files.ts";
 import type { MatrixConfig } from "../config.ts";
 import { clientPath, type Homeserver, type Request } from "../homeserver/client.ts";
 import { HomeserverError } from "../homeserver/errors.ts";
 import { AGENT_PREFIX, agentMxid, botMxid } from "../identity.ts";
 import type { Finding } from "../results.ts";
-import { readableByOthers } from "./config-files.ts";
 import { REGISTRATION_ID } from "./registration.ts";
 
 const ok = (text: string): Finding => ({ state: "ok", text });

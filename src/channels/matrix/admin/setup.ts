@@ -9,11 +9,11 @@ import { describeProblem, issueMessage, problemsOf } from "../../../kernel/confi
 import { type Config, parseListen } from "../../../kernel/config/schema.ts";
 import { variablesFor } from "../../../kernel/config/variables.ts";
 import { WardroomError } from "../../../kernel/errors.ts";
+import { editConfig, readYamlDocument, saveVariables, writeSecret } from "../../bridge/config-files.ts";
 import { type MatrixConfig, MatrixSection, Mxid, requireMatrixConfig } from "../config.ts";
 import { clientPath, Homeserver } from "../homeserver/client.ts";
 import { HomeserverError } from "../homeserver/errors.ts";
 import { isOwnUser } from "../identity.ts";
-import { editConfig, readYamlDocument, saveVariables, writeSecret } from "./config-files.ts";
 import { REGISTRATION_ID, registrationOf } from "./registration.ts";
 
 export interface SetupOptions {

@@ -9,6 +9,7 @@ import { jobById } from "../../../kernel/jobs/rows.ts";
 import { membersOf } from "../../../kernel/rooms/rooms.ts";
 import { query } from "../../../kernel/store/query.ts";
 import { describeMoment, formatUsd } from "../../../kernel/wording.ts";
+import { describeReceipt } from "../../bridge/message-text.ts";
 import type { MatrixContext } from "../context.ts";
 import { type Message, repliedTo } from "../homeserver/events.ts";
 import { explainCeiling, exposureOf } from "../rooms/exposure.ts";
@@ -119,18 +120,6 @@ export class Commands {
     if (!id || (await jobById(store, id))?.room !== event.room_id) {
       throw new WardroomError("NOT_FOUND", "There is no such job in this room. Reply to an answer with `!receipt`.");
     }
-    const { agent, asker, state, calls, approvals, total } = await this.#call<Receipt>(incoming, "jobs_receipt", {
-      id,
-    });
-    const cost = total.costUsd === null ? "no price" : formatUsd(total.costUsd);
-    const accuracy = total.accuracy === "exact" ? "" : ` (${total.accuracy})`;
-    return [
-      `Job \`${id}\`: ${agent} for ${asker}, ${state}.`,
-      `- ${total.tokens.input} tokens in, ${total.tokens.output} out, ${cost}${accuracy}`,
-      ...calls.map(({ name, outcome }) => `- \`${name}\`: ${outcome}`),
-      ...approvals.map(
-        (it) => `- Approval of \`${it.capability}\`: ${it.state}${it.decider ? ` by ${it.decider}` : ""}`,
-      ),
-    ].join("\n");
+    return describeReceipt(id, await this.#call<Receipt>(incoming, "jobs_receipt", { id }));
   }
 }

@@ -1,4 +1,3 @@
-import { describeArguments } from "../../../kernel/approvals/arguments.ts";
 import { approvalById, approvalState, approvalsOfJob } from "../../../kernel/approvals/rows.ts";
 import { WardroomError } from "../../../kernel/errors.ts";
 import { jobById } from "../../../kernel/jobs/rows.ts";
@@ -6,6 +5,7 @@ import { isFinal } from "../../../kernel/jobs/states.ts";
 import { detailIn, eventById } from "../../../kernel/rooms/events.ts";
 import type { ApprovalRow } from "../../../kernel/store/schema/approvals.ts";
 import type { Reader } from "../../../kernel/store/transaction.ts";
+import { freedForJob } from "../../bridge/approval-text.ts";
 import type { MatrixContext } from "../context.ts";
 import type { EventOf } from "../homeserver/events.ts";
 import { findCardDelivery } from "../outbound/outbox.ts";
@@ -22,13 +22,6 @@ export const [APPROVE, DENY, FOR_JOB] = ["✅", "❌", "🔁"];
  */
 export function tagOf({ id }: ApprovalRow): string {
   return id.slice(-6);
-}
-
-/** Returns the arguments that 🔁 unlocks, which are all but the destinations and those that a rule binds. */
-export function freedByReaction(approval: ApprovalRow): string[] {
-  return describeArguments(approval, []).flatMap(({ name, destination, origin }) =>
-    destination || origin === "rule" ? [] : [name],
-  );
 }
 
 const MODERATOR = 50;
@@ -95,7 +88,7 @@ async function decide(
   approval: ApprovalRow,
   sign: string,
 ): Promise<void> {
-  const terms = sign === FOR_JOB && { forJob: true, free: freedByReaction(approval) };
+  const terms = sign === FOR_JOB && { forJob: true, free: freedForJob(approval) };
   const decision = { id: approval.id, decision: sign === DENY ? "deny" : "approve", ...terms };
   try {
     await context.core.gate.call(callerOf(incoming), "approvals_decide", decision);

@@ -1,27 +1,23 @@
-import { describeArguments } from "../../../kernel/approvals/arguments.ts";
 import { describeApprovals } from "../../../kernel/approvals/card.ts";
-import { approvalLimits } from "../../../kernel/approvals/limits.ts";
 import {
   approvalById,
   approvalState,
   approvalsOfJob,
-  approversOf,
   canAllowForJob,
   mayDecide,
   requirementOf,
 } from "../../../kernel/approvals/rows.ts";
-import { describeCall, describeRisk, warnOfPlanted } from "../../../kernel/approvals/wording.ts";
-import { isoTime, SECOND } from "../../../kernel/clock.ts";
+import { SECOND } from "../../../kernel/clock.ts";
 import { mayRead } from "../../../kernel/gate/audience.ts";
-import { redact } from "../../../kernel/gate/credentials.ts";
 import { jobById } from "../../../kernel/jobs/rows.ts";
 import { audienceOfPrincipal, roomAudience } from "../../../kernel/rooms/audience.ts";
 import { roomNamed } from "../../../kernel/rooms/rooms.ts";
 import type { ApprovalRow } from "../../../kernel/store/schema/approvals.ts";
+import { cardHeading, describeDeadline, describeRiskForJob, fullCard } from "../../bridge/approval-text.ts";
 import type { MatrixContext } from "../context.ts";
 import { ignoreRefusal } from "../homeserver/errors.ts";
 import { botMxid, isOwnUser } from "../identity.ts";
-import { APPROVE, DENY, FOR_JOB, freedByReaction, tagOf } from "../inbound/reactions.ts";
+import { APPROVE, DENY, FOR_JOB, tagOf } from "../inbound/reactions.ts";
 import { matrixLimits } from "../limits.ts";
 import { joinedMembers } from "../rooms/rows.ts";
 import { findSeenEventInRoom } from "../rooms/seen-events.ts";
@@ -55,10 +51,13 @@ export async function postCard(context: MatrixContext, writer: DeliveryWriter): 
   const askedInPrivate = await queuePrivateCards(context, calls, present, isFull ? undefined : approval);
   const card = { calls, place: await placeFor(store, job.thread, job.event), isFull };
   if (isFull)
-    return showOnCard(context, writer, approval, [fullCard(context, approval)], { ...card, readers: present });
+    return showOnCard(context, writer, approval, [fullCard(context.core.config.current, approval)], {
+      ...card,
+      readers: present,
+    });
 
   const where = askedInPrivate > 0 ? "in a private room with Wardroom" : "in Wardroom's web app";
-  const lines = [headOfLane(approval), usedUp, `Not everyone here may see its input. Approvers find it ${where}.`];
+  const lines = [cardHeading(approval), usedUp, `Not everyone here may see its input. Approvers find it ${where}.`];
   await showOnCard(context, writer, approval, lines, { ...card, readers: [] });
 }
 
@@ -71,7 +70,7 @@ export async function postPrivateCard(context: MatrixContext, writer: DeliveryWr
   const calls = await decidableBy(context, approver, await approvalsOfJob(store, approval.job ?? ""));
   if (!calls.some(({ id }) => id === approval.id)) return;
   const card = { calls, place: {}, isFull: true, readers: [approver] };
-  await showOnCard(context, writer, approval, [fullCard(context, approval)], card);
+  await showOnCard(context, writer, approval, [fullCard(context.core.config.current, approval)], card);
 }
 
 /** Changes a card to say what was decided, once none of its calls waits. `mxid` is the approver of a private card. */
@@ -229,43 +228,8 @@ function newlyAsked(readers: Sender[], approval: ApprovalRow, decided: ApprovalR
     .map(({ mxid }) => mxid);
 }
 
-function headOfLane(approval: ApprovalRow): string {
-  const { caller, asker, capability } = approval;
-  return `**Approval needed.** ${caller} is waiting for ${approversOf(approval)} to approve \`${capability}\`, for ${asker}.`;
-}
-
 function cardFooter(approval: ApprovalRow, [approve, deny, forJob]: string[]): string {
-  const until = isoTime(approval.expiresAt).slice(0, 16).replace("T", " ");
-  const footer = `React with ${approve} to approve or ${deny} to deny. It expires at ${until} UTC.`;
+  const footer = `React with ${approve} to approve or ${deny} to deny. ${describeDeadline(approval)}`;
   if (!forJob) return footer;
-  const { caller: agent, capability } = approval;
-  const risk = describeRisk({
-    ...{ agent, capability, effect: requirementOf(approval).tool?.effect ?? "write" },
-    arguments: describeArguments(approval, []).map((it) => ({ ...it, name: asCode(it.name) })),
-    ...{ free: freedByReaction(approval).map(asCode), calls: approvalLimits.defaultCalls, always: false },
-  });
-  return `${footer}\n\nReact with ${forJob} to allow such calls for the rest of this job. ${risk}`;
-}
-
-/** The model chooses the names of its arguments, so they must not be read as Markdown. */
-function asCode(name: string): string {
-  return `\`${name.replace(/[^\w.@:/-]/g, "?")}\``;
-}
-
-/** Returns the card with its input. No line of JSON can close the code fence, and invisible characters are escaped. */
-function fullCard({ core }: MatrixContext, approval: ApprovalRow): string {
-  const { reason, labels, tool } = requirementOf(approval);
-  const escaped = (text: string): string =>
-    text
-      .split("")
-      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
-      .join("");
-  const input = JSON.stringify(JSON.parse(approval.input), null, 2).replace(/[\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]/gu, escaped);
-  const block = `\`\`\`json\n${redact(input, core.config.current)}\n\`\`\``;
-  const planted = warnOfPlanted(describeArguments(approval, []), tool?.effect, asCode).map(
-    ({ text, names, isSevere }) => `${isSevere ? `**${text}**` : text} ${names}`,
-  );
-  const warnings = [...labels, ...planted].map((label) => `⚠️ ${label}`);
-  const summary = describeCall(approval.caller, approval.capability, tool?.effect, tool?.title);
-  return [headOfLane(approval), `${summary} ${reason}`, ...warnings, block].join("\n\n");
+  return `${footer}\n\nReact with ${forJob} to allow such calls for the rest of this job. ${describeRiskForJob(approval)}`;
 }

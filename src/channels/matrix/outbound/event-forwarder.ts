@@ -2,13 +2,12 @@ import { NARROWED } from "../../../features/knowledge/hidden-results.ts";
 import { approvalsOfJob } from "../../../kernel/approvals/rows.ts";
 import { SECOND } from "../../../kernel/clock.ts";
 import { jobById } from "../../../kernel/jobs/rows.ts";
-import { detailIn, eventById, eventIds, SERVER, settledEventId } from "../../../kernel/rooms/events.ts";
-import { endOfPage } from "../../../kernel/rooms/pages.ts";
-import { readMeta, writeMeta } from "../../../kernel/store/meta.ts";
+import { detailIn, eventById } from "../../../kernel/rooms/events.ts";
 import { query } from "../../../kernel/store/query.ts";
 import type { JobRow } from "../../../kernel/store/schema/jobs.ts";
 import type { EventRow } from "../../../kernel/store/schema/rooms.ts";
-import type { Collector, Reader, Tx } from "../../../kernel/store/transaction.ts";
+import type { Reader, Tx } from "../../../kernel/store/transaction.ts";
+import { EventFollower, type EventHeader, isRefusal, narrowedJob } from "../../bridge/event-follower.ts";
 import type { MatrixContext } from "../context.ts";
 import { agentMxid, botMxid, isMatrixRoom, listingOf } from "../identity.ts";
 import { findMatrixRoom, joinedMember } from "../rooms/rows.ts";
@@ -17,20 +16,8 @@ import { isFromMatrix, placeFor } from "../rooms/threads.ts";
 import { FORWARD_CURSOR } from "../tables.ts";
 import { deliveryIds, enqueue, matrixOutbox } from "./outbox.ts";
 
-const PAGE = { rows: 1000, bytes: 2 ** 20 };
 const CARDS_PER_COMMIT = 100;
 
-type EventHeader = Pick<EventRow, "id" | "room" | "sender" | "key" | "type">;
-
-const eventHeaders = query((db, $: { after: number; upTo: number }) =>
-  db
-    .selectFrom("events")
-    .select(["id", "room", "sender", "key", "type", (eb) => eb.fn<number>("octet_length", ["text"]).as("bytes")])
-    .where("id", ">", $.after)
-    .where("id", "<=", $.upTo)
-    .orderBy("id")
-    .limit(PAGE.rows),
-);
 const pendingApprovals = query((db, $: { now: number }) =>
   db
     .selectFrom("approvals")
@@ -41,16 +28,6 @@ const pendingApprovals = query((db, $: { now: number }) =>
     .where("voice", "is not", null)
     .orderBy("id"),
 );
-
-async function eventHeadersAfter(
-  reader: Reader,
-  after: number,
-): Promise<{ page: EventHeader[]; full: boolean; isBehind: boolean }> {
-  const { id: upTo, isBehind } = await eventIds.settled(reader);
-  const headers = await reader.all(eventHeaders, { after, upTo });
-  const end = endOfPage(headers, PAGE);
-  return { page: headers.filter(({ id }) => id <= (end ?? id)), full: end !== undefined, isBehind };
-}
 
 /** Returns the agent's Matrix user if it is in the room, or else the user that posts the server's notices. */
 async function senderFor(
@@ -63,68 +40,23 @@ async function senderFor(
   return member?.mxid ?? (await findMatrixRoom(reader, room))?.voice ?? undefined;
 }
 
-/** If this event is the notice that a search left out documents, returns the id of its job. */
-function narrowedJob({ sender, key }: EventHeader): string | undefined {
-  return sender === SERVER && key?.startsWith(NARROWED) ? key.slice(NARROWED.length) : undefined;
-}
-
 function needsForwarding(event: EventHeader): boolean {
   return narrowedJob(event) !== undefined || (isMatrixRoom(event.room) && !isFromMatrix(event));
 }
 
 /** Reads the new events and approvals of all rooms, and queues those that Matrix has yet to show. */
 export class EventForwarder {
-  /** Some events had to wait for a commit with earlier ids, which may be another server's. */
-  isBehind = false;
-  /** Can be ahead of the stored cursor, which is not updated for events that need no forwarding. */
-  #readUpTo = 0;
-  #storedCursor = 0;
+  readonly follower: EventFollower;
   /** The approval that each waiting job's card shows, by the job's id. */
   #shown = new Map<string, string>();
 
-  constructor(private readonly context: MatrixContext) {}
-
-  async open(): Promise<void> {
-    this.#readUpTo = this.#storedCursor = await this.context.core.store.write(async (tx) => {
-      const cursor = (await readMeta(tx, FORWARD_CURSOR)) ?? String(await settledEventId(tx));
-      await writeMeta(tx, FORWARD_CURSOR, cursor);
-      return Number(cursor);
+  constructor(private readonly context: MatrixContext) {
+    this.follower = new EventFollower(context.core.store, {
+      cursor: FORWARD_CURSOR,
+      isOwnRoom: isMatrixRoom,
+      needsForwarding,
+      forward: (tx, event, cause) => this.#forward(tx, event, cause?.sender ?? ""),
     });
-  }
-
-  async forwardEvents(): Promise<void> {
-    const { store } = this.context.core;
-    for (let more = true; more; ) {
-      const { page, full, isBehind } = await eventHeadersAfter(store, this.#readUpTo);
-      this.isBehind = isBehind;
-      const last = page.at(-1)?.id ?? 0;
-      const waiting = page.some((event) => event.id > this.#storedCursor && needsForwarding(event));
-      if (waiting || last - this.#storedCursor >= PAGE.rows) await store.write((tx) => this.#forwardPage(tx, page));
-      this.#readUpTo = Math.max(this.#readUpTo, last);
-      more = full;
-    }
-  }
-
-  /**
-   * Queues a reply in the commit that ends its job, which saves a disk sync. If this fails, `forwardEvents` queues it
-   * later.
-   */
-  readonly forwardFinishedJobs: Collector<string> = async (tx, rooms) => {
-    if (tx.isAlone && rooms.some(isMatrixRoom))
-      await tx.attempt(async () => this.#forwardPage(tx, (await eventHeadersAfter(tx, this.#readUpTo)).page));
-  };
-
-  async #forwardPage(tx: Tx, page: EventHeader[]): Promise<void> {
-    const [cursor, last] = [Number(await readMeta(tx, FORWARD_CURSOR)), page.at(-1)?.id ?? 0];
-    const causes = new Map<string, string>();
-    for (const event of page) {
-      // A notice of refusal comes straight after the message that it refuses.
-      if (event.type === "message") causes.set(event.room, event.sender);
-      const cause = causes.get(event.room) ?? "";
-      if (event.id > cursor && needsForwarding(event)) await this.#forward(tx, await eventById(tx, event.id), cause);
-    }
-    if (last > cursor) await writeMeta(tx, FORWARD_CURSOR, String(last));
-    tx.afterCommit(() => (this.#storedCursor = Math.max(this.#storedCursor, last)));
   }
 
   /** Keeps each job's card on its oldest waiting call, so that a reaction decides exactly the call that it shows. */
@@ -190,8 +122,7 @@ export class EventForwarder {
     await enqueue(tx, { id: NARROWED + id, room: asker, sender: botMxid(settings), action: { kind: "aside", text } });
   }
 
-  async #forward(tx: Tx, event: EventRow | undefined, cause: string): Promise<void> {
-    if (!event) return;
+  async #forward(tx: Tx, event: EventRow, cause: string): Promise<void> {
     const narrowed = narrowedJob(event);
     if (narrowed) return this.#notifyOfOmittedDocuments(tx, narrowed);
     const { settings, refusals } = this.context;
@@ -201,8 +132,7 @@ export class EventForwarder {
     const sender = await senderFor(this.context, tx, room, job?.agent ?? event.sender);
     // An approval is shown by its card.
     if (!sender || kind === "approval") return;
-    const refusal = kind === "suppressed" || (kind === "outcome" && job?.state === "denied" && job.startedAt === null);
-    if (refusal && !refusals.allow(settings, room, job?.asker ?? cause)) return;
+    if (isRefusal(event, job) && !refusals.allow(settings, room, job?.asker ?? cause)) return;
 
     const ends = job && (kind === "reply" || kind === "outcome");
     if (ends) await this.#settleCard(tx, job);

@@ -1,5 +1,4 @@
-import MarkdownIt from "markdown-it";
-import { wholeEnd } from "../../../kernel/store/text.ts";
+import { createMarkdownParser, jsonBytes, splitMarkdown } from "../../bridge/markdown.ts";
 import type { Place } from "./delivery-policy.ts";
 
 /**
@@ -10,56 +9,21 @@ const CONTENT_BYTES = 58_000;
 /** An edit repeats its text for clients that show no edits. */
 const FALLBACK_CHARACTERS = 300;
 
-const FENCE = /^ {0,3}(`{3,}|~{3,})([\w-]{0,32})/gm;
-
-/** Raw HTML is escaped, and an image stays a link: a client would fetch it, and its address could carry data out. */
-const markdown = new MarkdownIt({ breaks: true }).disable("image");
-markdown.validateLink = (url) => /^(https?|mailto):/i.test(url);
+const parser = createMarkdownParser();
 
 export type Content = Record<string, unknown>;
 
-const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
-
-/** Splits a text into parts that each fit in an event, at the end of a line where possible. */
-function split(text: string): string[] {
-  const parts: string[] = [];
-  for (let rest = text; rest !== ""; rest = rest.slice(parts.at(-1)?.length)) {
-    let end = Math.min(rest.length, PART_BYTES);
-    while (bytesOf(rest.slice(0, end)) > PART_BYTES) end = Math.floor(end * 0.8);
-    if (end < rest.length) {
-      const line = rest.lastIndexOf("\n", end - 1) + 1;
-      const word = rest.lastIndexOf(" ", end - 1) + 1;
-      end = [line, word].find((at) => at > end / 2) ?? wholeEnd(rest, end);
-    }
-    parts.push(rest.slice(0, end));
-  }
-  return parts;
-}
-
 /** Returns the notices that show a text. The empty `m.mentions` keeps them from notifying anyone, even with `@room`. */
 export function renderNotices(text: string): Content[] {
-  let fence = "";
-  return split(text.toWellFormed()).map((body) => {
-    // A code block that was split continues in the next part.
-    const source = fence ? `${fence}\n${body}` : body;
-    fence = openFenceIn(source);
-    const html = markdown
-      .render(source)
+  return splitMarkdown(text, PART_BYTES).map(({ text: body, markdown }) => {
+    const html = parser
+      .render(markdown)
       .replace(/(<t[dh]) style="[^"]*"/g, "$1")
       .trim();
     const plain = { msgtype: "m.notice", body, "m.mentions": {} };
     const rich = { ...plain, format: "org.matrix.custom.html", formatted_body: html };
-    return bytesOf(rich) <= CONTENT_BYTES ? rich : plain;
+    return jsonBytes(rich) <= CONTENT_BYTES ? rich : plain;
   });
-}
-
-function openFenceIn(source: string): string {
-  let open = "";
-  for (const [, marks = "", language] of source.matchAll(FENCE)) {
-    if (!open) open = marks.slice(0, 64) + language;
-    else if (!language && marks.startsWith(open.replace(/[\w-]+$/, ""))) open = "";
-  }
-  return open;
 }
 
 export function withRelation(content: Content, { thread, replyTo }: Place): Content {

@@ -2,9 +2,10 @@ import type { Send } from "../../../kernel/channels/outbox-sender.ts";
 import { jobById } from "../../../kernel/jobs/rows.ts";
 import { attachmentById } from "../../../kernel/rooms/attachments.ts";
 import { roomAudience } from "../../../kernel/rooms/audience.ts";
-import { detailIn, eventById, eventForAudience, provenanceIn } from "../../../kernel/rooms/events.ts";
+import { detailIn, eventById, provenanceIn } from "../../../kernel/rooms/events.ts";
 import { roomNamed } from "../../../kernel/rooms/rooms.ts";
 import type { EventRow } from "../../../kernel/store/schema/rooms.ts";
+import { describeEvent, withheldUnlessReadable } from "../../bridge/message-text.ts";
 import type { MatrixContext } from "../context.ts";
 import { clientPath } from "../homeserver/client.ts";
 import { ignoreRefusal } from "../homeserver/errors.ts";
@@ -98,8 +99,7 @@ async function postEvent(context: MatrixContext, writer: DeliveryWriter, replace
   const replaced = replaces && (await matrixOutbox.find(store, replaces))?.remoteId;
   // A linked person's message from the web app is posted by one of our users, under the person's name.
   const postedForPerson = event.type === "message" && sender !== agentMxid(context.settings, event.sender);
-  const body = kind === "partial" ? `${event.text}\n\n_(Cut off here.)_` : event.text;
-  const text = postedForPerson ? `**${event.sender}** wrote in Wardroom:\n\n${body}` : body;
+  const text = describeEvent(event, postedForPerson);
 
   for (const [part, content] of renderNotices(text || (replaced ? "Done." : "")).entries()) {
     const first = part === 0;
@@ -131,13 +131,7 @@ async function checkedAgainstAudience(context: MatrixContext, event: EventRow, a
   await refreshRoom(context, event.room, as);
   const room = await roomNamed(store, event.room);
   const audience = room ? await roomAudience(store, room, config.current) : { ceiling: "public" as const, viewers: [] };
-  const shown = eventForAudience(event, audience);
-  return shown === event
-    ? event
-    : {
-        ...shown,
-        text: "This message is withheld: not everyone who can read this room may read what it drew on. Ask again for an answer without that.",
-      };
+  return withheldUnlessReadable(event, audience);
 }
 
 async function pin(

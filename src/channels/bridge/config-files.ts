@@ -1,8 +1,8 @@
 import { existsSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { type Document, parseDocument } from "yaml";
-import { readText } from "../../../kernel/config/files.ts";
-import { envFileBeside } from "../../../kernel/config/variables.ts";
-import { replaceFile } from "../../../kernel/store/folder.ts";
+import { readText } from "../../kernel/config/files.ts";
+import { envFileBeside } from "../../kernel/config/variables.ts";
+import { replaceFile } from "../../kernel/store/folder.ts";
 
 /** Replaces the file atomically, because a running server may read it at any moment. A symbolic link is kept. */
 export function writeSecret(file: string, text: string): void {
