@@ -31,6 +31,7 @@ const groups = {
   soak() {},
   a2a() {},
   matrix() {},
+  slack() {},
   backlog() {},
   cluster() {},
   far() {

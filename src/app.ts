@@ -2,6 +2,7 @@ import { a2aFeature } from "./channels/a2a/feature.ts";
 import { emailFeature } from "./channels/email/feature.ts";
 import { matrixFeature } from "./channels/matrix/feature.ts";
 import { notificationsFeature } from "./channels/notifications/feature.ts";
+import { slackFeature } from "./channels/slack/feature.ts";
 import { triggersFeature } from "./channels/triggers/feature.ts";
 import { codingAgentsFeature } from "./executors/coding/feature.ts";
 import { functionAgentsFeature } from "./executors/function/feature.ts";
@@ -67,6 +68,8 @@ export const features = [
   codingAgentsFeature,
   functionAgentsFeature,
   standingAgentsFeature,
+  // Slack comes before Matrix, which takes any other external id for one of its own.
+  slackFeature,
   matrixFeature,
   a2aFeature,
   triggersFeature,

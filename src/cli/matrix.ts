@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
+import type { Finding } from "../channels/bridge/results.ts";
 import type { SetupOptions } from "../channels/matrix/admin/setup.ts";
-import type { Finding, SharedRoom } from "../channels/matrix/results.ts";
+import type { SharedRoom } from "../channels/matrix/results.ts";
 import { WardroomError } from "../kernel/errors.ts";
 import { type Commands, type CommonOptions, command } from "./command.ts";
 import { configAt, requireConfig } from "./configuration.ts";

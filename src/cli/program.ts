@@ -20,6 +20,7 @@ import { partnerCommands } from "./partners.ts";
 import { pauseCommands } from "./pause.ts";
 import { roomCommands } from "./rooms.ts";
 import { serveCommands } from "./serve.ts";
+import { slackCommands } from "./slack.ts";
 import { tell } from "./terminal.ts";
 import { toolCommands } from "./tools.ts";
 import { usageCommands } from "./usage.ts";
@@ -36,6 +37,7 @@ const groups = [
   toolCommands,
   connectCommands,
   usageCommands,
+  slackCommands,
   matrixCommands,
   roomCommands,
   pauseCommands,

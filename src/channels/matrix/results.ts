@@ -1,8 +1,5 @@
 import { z } from "zod";
 
-export const Finding = z.object({ state: z.enum(["ok", "warning", "failed"]), text: z.string() });
-export type Finding = z.infer<typeof Finding>;
-
 export const SharedRoom = z.object({
   room: z.string(),
   servers: z.array(z.string()),

@@ -3,7 +3,7 @@ import { Timestamp } from "../../kernel/gate/results.ts";
 
 export const OwnProfile = z.object({
   name: z.string(),
-  kind: z.enum(["person", "agent", "operator", "matrix", "partner"]),
+  kind: z.enum(["person", "agent", "operator", "matrix", "slack", "partner"]),
   admin: z.boolean(),
   groups: z.array(z.string()),
   timezone: z.string().optional(),

@@ -82,3 +82,6 @@ export const email: Check = async ({ core: { config } }) => {
 
 export const matrix: Check = async ({ core: { config }, call }) =>
   config.current.matrix ? (await call<{ findings: Finding[] }>("matrix_doctor")).findings : [];
+
+export const slack: Check = async ({ core: { config }, call }) =>
+  config.current.slack ? (await call<{ findings: Finding[] }>("slack_doctor")).findings : [];

@@ -24,6 +24,7 @@ export const perEnvironmentKeys = [
   "previousSecret",
   "bus",
   "matrix",
+  "slack",
   "push",
   "metrics",
   "environments",

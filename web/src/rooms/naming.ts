@@ -18,7 +18,7 @@ export function titleOf(room: Room, me: Me): string {
   if (isMonitor(room)) return "Monitor";
   if (isDraft(room.agent)) return "your draft";
   const other = otherPersonIn(room, me);
-  if (!other) return room.agent ?? room.title ?? room.name;
+  if (!other) return room.title ?? room.agent ?? room.name;
   const people = cache.getQueryData<Result<"users_list">>(["users_list", {}])?.users;
   return people?.find(({ name }) => name === other)?.displayName ?? other;
 }

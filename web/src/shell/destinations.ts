@@ -42,12 +42,15 @@ export function useDestinations(peopleOnly: boolean): Destination[] {
       icon: User,
       run: () => enter(rpc("rooms_direct", { person: name })),
     }));
-  const opened = new Set(rooms.map((room) => room.agent ?? otherPersonIn(room, me)));
+  // A private room with a title is one that Slack keeps, beside the person's own room with that agent.
+  const partnerIn = (room: Room): string | undefined =>
+    room.title ? undefined : (room.agent ?? otherPersonIn(room, me));
+  const opened = new Set(rooms.map(partnerIn));
   const everything = [
     ...inOrder(rooms, me)
       .sort((a, b) => Number(isUnread(b)) - Number(isUnread(a)))
       .map((room) => ({
-        id: room.agent ?? otherPersonIn(room, me) ?? room.name,
+        id: partnerIn(room) ?? room.name,
         title: titleOf(room, me),
         hint: isUnread(room) ? "Unread" : room.agent ? "Agent" : room.direct ? "Person" : "Room",
         icon: iconOf(room),

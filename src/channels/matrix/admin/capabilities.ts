@@ -2,9 +2,10 @@ import { z } from "zod";
 import { Handle } from "../../../kernel/config/fields.ts";
 import { defineCapability } from "../../../kernel/gate/capability.ts";
 import type { Core } from "../../../kernel/gate/core.ts";
+import { Finding } from "../../bridge/results.ts";
 import { type MatrixConfig, Mxid, requireMatrixConfig } from "../config.ts";
 import type { Homeserver } from "../homeserver/client.ts";
-import { Finding, SharedRoom } from "../results.ts";
+import { SharedRoom } from "../results.ts";
 
 /** Returns the capabilities with which an admin checks the homeserver and creates shared rooms. */
 export function adminCapabilities(core: Core) {

@@ -4,16 +4,12 @@ import type { Core } from "../../../kernel/gate/core.ts";
 import { mayAsk } from "../../../kernel/gate/policy.ts";
 import { findExternalPrincipal } from "../../../kernel/identity/principals.ts";
 import { readableByOthers } from "../../bridge/config-files.ts";
+import { type Finding, failed, ok, warning } from "../../bridge/results.ts";
 import type { MatrixConfig } from "../config.ts";
 import { clientPath, type Homeserver, type Request } from "../homeserver/client.ts";
 import { HomeserverError } from "../homeserver/errors.ts";
 import { AGENT_PREFIX, agentMxid, botMxid } from "../identity.ts";
-import type { Finding } from "../results.ts";
 import { REGISTRATION_ID } from "./registration.ts";
-
-const ok = (text: string): Finding => ({ state: "ok", text });
-const warning = (text: string): Finding => ({ state: "warning", text });
-const failed = (text: string): Finding => ({ state: "failed", text });
 
 const REINSTALL = "Give it the registration that `wardroom matrix setup` writes, and restart it.";
 

@@ -1,0 +1,120 @@
+import { expect, test } from "vitest";
+import { eventually } from "../fixtures/wardroom.ts";
+import { startWorld } from "./world.ts";
+
+const SECRET = "The secret is 42.";
+const tags = ["S4", "K3"];
+
+test("a channel's ceiling follows from who can read it", { tags }, async () => {
+  const { slack, server, settingsWith } = await startWorld();
+  const [own, open, withStranger, withGuest, shared, pending] = [
+    await slack.channel(["ada", "ben"]),
+    await slack.channel(["ada"], { isPrivate: false }),
+    await slack.channel(["ada", "nia"]),
+    await slack.channel(["ada", "gus"]),
+    await slack.channel(["ada"]),
+    await slack.channel(["ada"]),
+  ];
+  slack.traits[shared.id] = { is_ext_shared: true };
+  slack.traits[pending.id] = { is_pending_ext_shared: true };
+  for (const { id } of [shared, pending]) await slack.emit({ type: "channel_shared", channel: id });
+  const ceilingsAre = (expected) =>
+    eventually(async () => {
+      const rooms = await server.sql("select name, ceiling from rooms");
+      const ceilingOf = ({ room }) => rooms.find(({ name }) => name === room)?.ceiling;
+      expect([own, open, withStranger, withGuest, shared, pending].map(ceilingOf).join(" ")).toBe(expected);
+    });
+  await ceilingsAre("internal partner partner partner partner partner");
+  await open.say("ada", "@app help");
+  await open.shown("can read it without having a Wardroom account");
+
+  await server.configure(settingsWith({ membersAreLocal: true }));
+  await ceilingsAre("internal internal internal partner partner partner");
+  await slack.changeUser("ben", { is_ultra_restricted: true });
+  await withGuest.remove("gus");
+  await ceilingsAre("partner internal internal internal partner partner");
+});
+
+test("an answer is withheld from someone who joined while the job ran, even if no event said so", {
+  tags,
+}, async () => {
+  const { slack, waiting, release, ada } = await startWorld();
+  const channel = await slack.channel(["ada"]);
+  await channel.say("ada", "@app look");
+  await eventually(() => expect(waiting).toHaveLength(1));
+  slack.losesEvents = true;
+  await channel.invite("gus");
+  release();
+  await channel.shown("This message is withheld");
+  expect(JSON.stringify(slack.calls)).not.toContain(SECRET);
+  expect((await ada.read(channel.room)).at(-1).text).toBe(SECRET);
+});
+
+test("internal answers are withdrawn when an outsider can read the history, and others stay", { tags }, async () => {
+  const { slack, server, waiting, release, idle, ben } = await startWorld();
+  const channel = await slack.channel(["ada", "ben"]);
+  await channel.say("ada", "@app ships");
+  await channel.shown("About ships.");
+  await channel.say("ada", "@app look");
+  await eventually(() => expect(waiting).toHaveLength(1));
+  release();
+  await channel.shown(SECRET);
+
+  expect((await ben.read(channel.room)).at(-1).text).toBe(SECRET);
+  await server.operator.call("users_disable", { name: "ben" });
+  await channel.say("ada", "@app help");
+  await channel.shown("account is disabled can still read it");
+  expect(await channel.texts()).toContain(SECRET);
+
+  await channel.invite("eve");
+  await channel.shown("Earlier answers that drew on internal data were removed");
+  await idle();
+  expect(await channel.texts()).toEqual([
+    "About ships.",
+    expect.stringContaining("scribe"),
+    expect.stringContaining("Earlier"),
+  ]);
+});
+
+test("a channel gets only what everyone may read, and its asker is told to ask in private", { tags }, async () => {
+  const change = (settings) => Object.assign(settings.agents.scribe, { allow: ["knowledge_search"] });
+  const { slack, server, provider } = await startWorld({}, { change });
+  for (const [source, text, readers] of [
+    ["all", "The tides turn at nine.", ["everyone"]],
+    ["own", "The tides of payroll are private.", ["ada"]],
+  ])
+    await server.operator.call("knowledge_add", { source, text, classification: "internal", readers });
+  const [channel, direct] = [await slack.channel(["ada"]), await slack.direct("ada")];
+  await channel.say("ada", "@app search");
+  await channel.shown("Searched.");
+  expect(JSON.stringify(provider.requests)).toContain("turn at nine");
+  expect(JSON.stringify(provider.requests)).not.toContain("payroll");
+  await direct.shown("left out documents that you may read");
+  await direct.say("ada", "search");
+  await direct.shown("Searched.");
+  expect(JSON.stringify(provider.requests)).toContain("payroll");
+});
+
+test("a room is read by its channel's members alone, and a direct message does not follow an address", {
+  tags: ["S4", "R1"],
+}, async () => {
+  const { slack, server, ada, ben, waiting, release, provider, idle } = await startWorld();
+  const channel = await slack.channel(["ada", "ben"]);
+  await idle();
+  expect((await ben.attempt("rooms_read", { room: channel.room })).status).toBe(200);
+  await channel.remove("ben");
+  await idle();
+  expect((await ben.attempt("rooms_read", { room: channel.room })).status).toBe(404);
+
+  const direct = await slack.direct("ada");
+  await direct.say("ada", "look");
+  await eventually(() => expect(waiting).toHaveLength(1));
+  await server.operator.call("users_update", { name: "ada", email: null });
+  await server.operator.call("users_update", { name: "ben", email: "ada@example.org" });
+  release();
+  await direct.shown("This message is withheld");
+  await direct.say("ada", "ships");
+  await direct.shown("About ships.");
+  expect(JSON.stringify(provider.requests.at(-1).messages.slice(1))).not.toMatch(/look|42/);
+  expect((await ada.call("rooms_list")).rooms.map(({ name }) => name)).toContain(`slack:${direct.id}:ada~scribe`);
+});

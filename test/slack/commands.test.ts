@@ -1,0 +1,55 @@
+import { readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { cli, eventually, startWardroom } from "../fixtures/wardroom.ts";
+import { startAgents } from "../matrix/stage.ts";
+import { startWorkspace, TOKENS } from "./workspace.ts";
+
+test("setup prints the manifest, two tokens finish it, and the doctor checks them", async () => {
+  const [slack, { settings }] = [await startWorkspace(), await startAgents()];
+  const server = await startWardroom(settings);
+  await server.person("ada");
+  const read = (name) => readFileSync(join(server.folder, name), "utf8");
+  const setUp = (env, ...options) => cli(server.folder, ["slack", "setup", "--api-url", slack.apiUrl, ...options], env);
+  const before = read("wardroom.yaml");
+
+  const first = await setUp({});
+  expect(first).toMatchObject({ code: 0, stderr: expect.stringContaining("SLACK_BOT_TOKEN and SLACK_APP_TOKEN") });
+  const manifest = JSON.parse(first.stdout);
+  expect(manifest.settings).toMatchObject({ socket_mode_enabled: true, interactivity: { is_enabled: true } });
+  // The workspace enforces exactly these scopes in every test.
+  expect(manifest.oauth_config.scopes.bot).toEqual(slack.scopes);
+  expect((await setUp({}, "--events-api")).stderr).toContain("Set publicUrl");
+
+  const swapped = await setUp({ SLACK_BOT_TOKEN: TOKENS.appToken, SLACK_APP_TOKEN: TOKENS.botToken });
+  expect(swapped).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("slack.botToken (not_allowed_token_type)"),
+  });
+  expect(read("wardroom.yaml")).toBe(before);
+
+  const tokens = { SLACK_BOT_TOKEN: ` ${TOKENS.botToken}\n`, SLACK_APP_TOKEN: TOKENS.appToken };
+  expect(await setUp(tokens, "--default-agent", "scribe")).toMatchObject({ code: 0, stdout: "" });
+  expect(read("wardroom.yaml")).toContain("botToken: ${SLACK_BOT_TOKEN}");
+  expect(read("wardroom.yaml")).toContain("membersAreLocal: false");
+  expect(statSync(join(server.folder, ".env")).mode & 0o777).toBe(0o600);
+  expect(await server.cli("slack", "link", slack.ids.ada, "ada")).toMatchObject({ code: 0 });
+  await server.core.config.reload();
+  const direct = await slack.direct("ada");
+  await direct.say("ada", "ships");
+  await direct.shown("About ships.");
+
+  slack.scopes = slack.scopes.filter((scope) => scope !== "files:read");
+  const doctor = await server.cli("doctor");
+  expect(doctor.code).toBe(1);
+  expect(doctor.stdout).toMatch(/ok +slack +Slack accepts the app token/);
+  expect(doctor.stdout).toMatch(/failed +slack +The bot token lacks files:read\./);
+  expect(doctor.stdout).toMatch(/warning +slack +Full members of the workspace with no Wardroom account: 3\./);
+
+  expect(await server.cli("slack", "unlink", slack.ids.ada)).toMatchObject({ code: 0 });
+  await server.core.config.reload();
+  await direct.say("ada", "boats");
+  await direct.shown("may not use the agents here");
+  await server.configure(settings);
+  await eventually(() => expect(slack.sockets.clients.size).toBe(0));
+});
