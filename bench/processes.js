@@ -65,9 +65,17 @@ export async function launch(port, [program, ...args], options = {}) {
       const [user, system] = proc("stat").split(") ")[1].split(" ").slice(11, 13);
       return (Number(user) + Number(system)) * 10;
     },
+    cpuMsWithChildren: () => cpuMsOfTree(child.pid),
     memoryMb: () => megabytes("VmRSS"),
     peakMb: () => megabytes("VmHWM"),
   };
+}
+
+/** The CPU time of a process and of its descendants, of which those that have ended count only if they were waited for. */
+function cpuMsOfTree(pid) {
+  const ticks = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11, 15);
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
+  return [...ticks.map((it) => it * 10), ...children.map(cpuMsOfTree)].reduce((total, ms) => total + ms);
 }
 
 function accepts(port) {

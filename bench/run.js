@@ -22,6 +22,7 @@ const groups = {
   subscribers() {},
   mentions() {},
   loop() {},
+  workspace() {},
   standing() {},
   library() {},
   board() {},

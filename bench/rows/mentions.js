@@ -26,13 +26,13 @@ export async function asker(server, name, members, serial = false) {
   );
   return {
     ...person,
-    say: (text, thread) => person.call("rooms_say", { room: name, text, thread }),
+    say: (text, thread, attachments) => person.call("rooms_say", { room: name, text, thread, attachments }),
     async ask(text, thread) {
       if (++asked % 10 === 0) await person.call("rooms_forget", { room: name });
       await this.askOnly(text, thread);
     },
-    async askOnly(text, thread) {
-      const [{ id }] = (await this.say(text, thread)).jobs;
+    async askOnly(text, thread, attachments) {
+      const [{ id }] = (await this.say(text, thread, attachments)).jobs;
       check(await replyTo(id).text, "finished");
       replies.delete(id);
     },

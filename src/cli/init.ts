@@ -60,7 +60,9 @@ export const initCommands: Commands = (program) => {
       if (offer) {
         offer.model.model = options.model ?? offer.model.model;
         const agents = connectModel(options.config, offer).map((agent) => `@${agent}`);
-        print(`${options.config} now runs ${agents.join(" and ")} on ${offer.model.model} (${offer.foundAt}).`);
+        print(
+          `${options.config} now runs ${new Intl.ListFormat("en-GB").format(agents)} on ${offer.model.model} (${offer.foundAt}).`,
+        );
         const context = await describeContext(offer);
         if (context) print(context);
       }

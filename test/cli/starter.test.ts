@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
@@ -8,7 +8,7 @@ import { parse } from "yaml";
 import { runningServers } from "../../src/cli/running.ts";
 import { clientOf, eventually } from "../fixtures/client.ts";
 import { freePort } from "../fixtures/ports.js";
-import { serve } from "../fixtures/provider.ts";
+import { serve, startProvider, turns } from "../fixtures/provider.ts";
 import { BIN, cli, scratch } from "../fixtures/wardroom.ts";
 
 async function serveIn(folder) {
@@ -46,7 +46,7 @@ test("in an empty folder, with no key and a bare environment, the starter's agen
   // A running server cannot see the environment of `init`.
   const key = "a-provider-key-0123456789";
   expect((await cli(folder, ["init"], { ...(await withoutOllama()), ANTHROPIC_API_KEY: key })).stdout).toContain(
-    "@docs and @notes",
+    "@docs, @notes and @assistant",
   );
   expect(readFileSync(join(folder, "wardroom.yaml"), "utf8")).toMatch(
     /provider: anthropic[\s\S]*apiKey: \$\{ANTHROPIC_API_KEY\}[\s\S]*# An agent has nothing/,
@@ -87,7 +87,42 @@ test("init again with another model changes that model, and adds nothing", async
   const folder = scratch();
   const env = { ...(await withoutOllama()), OPENAI_API_KEY: "a-provider-key-0123456789" };
   await cli(folder, ["init"], env);
-  expect((await cli(folder, ["init", "--model", "other"], env)).stdout).toContain("runs @docs and @notes on other");
+  expect((await cli(folder, ["init", "--model", "other"], env)).stdout).toContain(
+    "runs @docs, @notes and @assistant on other",
+  );
+});
+
+test.each([
+  ["the starter's", {}],
+  ["an added", { "wardroom.yaml": "listen: ${WARDROOM_LISTEN}\nfirstAdmin: ada\n" }],
+])("after init, %s assistant remembers, computes, follows up, delegates and has a skill", async (_, files) => {
+  const calls = [
+    ["skills_load", { name: "meeting-notes" }],
+    ["workspace_run", { command: "echo $((6 * 7))" }],
+    ["memory_save", { text: "Prefers tables." }],
+    ["triggers_add", { text: "Stand-up.", cron: "0 9 * * 1" }],
+    ["jobs_checklist", { items: [{ text: "Start.", state: "done" }] }],
+  ];
+  const provider = await startProvider(turns(calls, "Done."));
+  const folder = scratch(files);
+  const env = { ...(await withoutOllama()), WARDROOM_LISTEN: `127.0.0.1:${await freePort()}` };
+  const models = await serve((_, response) => response.end(JSON.stringify({ data: [{ id: "local" }] })));
+  expect((await cli(folder, ["init", "--url", `${models}/v1`], env)).stdout).toContain("@assistant on local");
+  const file = join(folder, "wardroom.yaml");
+  writeFileSync(file, readFileSync(file, "utf8").replace(`${models}/v1`, provider.model.baseUrl));
+  const server = await serveIn(folder);
+  const [{ name }] = JSON.parse((await cli(folder, ["call", "users_list"], env)).stdout).users;
+  const me = clientOf(server, (await cli(folder, ["token", "create", name], env)).stdout.trim());
+  await me.reply(await me.ask("general", "@assistant go"));
+
+  const { messages, tools } = provider.requests.at(-1);
+  const results = messages.filter(({ role }) => role === "tool").map(({ content }) => content);
+  expect(results.join("\n")).toMatch(/^# Write up a meeting.*"stdout":"42\\n"/s);
+  expect(results.filter((text) => !text.startsWith("Error"))).toHaveLength(calls.length);
+  expect(tools.map((tool) => tool.function.name)).toContain("agents_ask");
+
+  rmSync(join(folder, "skills"), { recursive: true });
+  expect((await cli(folder, ["check"], env)).code).toBe(0);
 });
 
 test("init sets up the provider's embedding model, or offers the local one", async () => {

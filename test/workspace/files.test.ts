@@ -88,6 +88,15 @@ test("a file is hidden once someone joins who may not read what its job had read
   expect(later.stdout).toBe(".\n./open\n./out\n");
 });
 
+test("a guest has only the files that it was given, and keeps its own until its parent ends", slow, async () => {
+  const { ada, run, askAnalyst, storedPaths } = await startStage(roomy);
+  await run([], { files: { "earlier.txt": "not given" } });
+  const turns = [askAnalyst("ls > seen"), askAnalyst("cp seen out/seen.txt"), "cat seen.txt"];
+  expect((await run(turns, { files: { "given.txt": "given" } })).stdout).toMatch(/^given.txt\nout\n(seen\n)?$/);
+  await ada.call("rooms_forget", { room: "plans" });
+  await eventually(async () => expect(await storedPaths()).toEqual([]));
+});
+
 test("a file system that is fetched, changed and stored in turns ends as one that was never stored", async () => {
   const Path = fc.constantFrom("a", "b", "d/a", "d/b", "d/e/a", "e/a").map((path) => `/workspace/${path}.txt`);
   const Folder = fc.constantFrom("d", "d/e", "e").map((path) => `/workspace/${path}`);

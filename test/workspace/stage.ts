@@ -27,7 +27,10 @@ export async function startStage({ agent, ...more } = {}, options = {}) {
   const settings = {
     models: { main: provider.model },
     tools: { crm: { url: crm.url, openWorld: false } },
-    agents: { scribe: { model: "main", allow: ["workspace_run", "crm_*", "knowledge_search"], ...agent } },
+    agents: {
+      scribe: { model: "main", allow: ["workspace_run", "crm_*", "knowledge_search", "agents_ask"], ...agent },
+      analyst: { model: "main", allow: ["workspace_run"] },
+    },
     limits: { jobsPerMinutePerSender: 10_000, jobsPerMinutePerRoom: 10_000 },
     ...more,
   };
@@ -61,6 +64,8 @@ export async function startStage({ agent, ...more } = {}, options = {}) {
 
   return {
     ...{ server, settings, provider, ada, ben, start },
+    /** The call by which scribe asks the analyst, who is not in the room, to take these turns. */
+    askAnalyst: (...turns) => ["agents_ask", { agent: "analyst", text: `play ${plays.push({ turns }) - 1}` }],
     /** Resolves to the last command's output, with every result, the reply, and what the model was sent. */
     run: async (...args) => (await start(...args)).finished(),
     download: async ({ id }) => Buffer.from((await ada.call("attachments_get", { id })).data, "base64").toString(),

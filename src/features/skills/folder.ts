@@ -44,10 +44,13 @@ function refuse(problem: string): never {
  */
 export function readSkills({ directory }: Pick<Config, "directory">, path: string): Skill[] {
   const folder = resolve(directory, path);
+  // The starter names this folder, and must still load once its example is deleted, or on the machine of a restore.
+  const mayBeEmpty = folder === resolve(directory, "skills");
+  if (mayBeEmpty && !existsSync(folder)) return [];
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) refuse(`${folder} is not a folder.`);
   if (instructionsFileIn(folder)) return [readSkill(folder)];
   const inside = readdirSync(folder).filter((name) => !name.startsWith(".") && instructionsFileIn(join(folder, name)));
-  if (inside.length === 0) refuse(`${folder} has no SKILL.md, and nor has any folder in it.`);
+  if (inside.length === 0 && !mayBeEmpty) refuse(`${folder} has no SKILL.md, and nor has any folder in it.`);
   return inside.sort().map((name) => readSkill(join(folder, name)));
 }
 

@@ -1,16 +1,17 @@
-import { type Place, placeOf, threadOpening } from "../../executors/model/history.ts";
+import { messagesByIds, type Place, placeOf, threadOpening } from "../../executors/model/history.ts";
 import { mayRead } from "../../kernel/gate/audience.ts";
 import type { Caller, JobScope } from "../../kernel/gate/caller.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { comesFromAny, mergeProvenance, type Provenance } from "../../kernel/gate/provenance.ts";
+import { roomOfJob } from "../../kernel/jobs/delegation.ts";
 import { jobById } from "../../kernel/jobs/rows.ts";
 import { LostJob } from "../../kernel/jobs/scope.ts";
 import { ATTACHMENT_VOICE } from "../../kernel/rooms/attachments.ts";
 import { audienceForReading } from "../../kernel/rooms/audience.ts";
 import { detailIn, provenanceIn } from "../../kernel/rooms/events.ts";
 import { readableSince } from "../../kernel/rooms/reading.ts";
-import { requireRoom } from "../../kernel/rooms/rooms.ts";
 import { listIn, query } from "../../kernel/store/query.ts";
+import type { EventRow } from "../../kernel/store/schema/rooms.ts";
 import { workspaceLimits } from "./limits.ts";
 import { storedFiles } from "./rows.ts";
 import type { WorkspaceFileRow, WorkspaceKey } from "./tables.ts";
@@ -64,10 +65,14 @@ const attachmentsByIds = query((db, $: { ids: string }, dialect) =>
 
 export async function conversationOf({ store, config, clock }: Core, caller: JobCaller): Promise<Conversation> {
   const { job } = caller;
-  const [row, room] = await Promise.all([jobById(store, job.id), requireRoom(store, caller, job.room, config.current)]);
-  if (!row) throw new LostJob();
+  const row = await jobById(store, job.id);
+  const room = row && (await roomOfJob(store, row));
+  if (!room) throw new LostJob();
+  const { forgot, guestMessages } = room;
+  const since = readableSince(room, clock.now());
   const place = placeOf({ room, caller });
-  const conversation = { private: "", thread: String(job.thread), room: job.asker.id }[place];
+  const ofMember = { private: "", thread: String(job.thread), room: job.asker.id }[place];
+  const conversation = guestMessages ? String(row.parent) : ofMember;
   const key = { room: job.room, agent: row.agent, conversation };
 
   const readableOnes = async <File>(files: File[], provenanceOf: (file: File) => Provenance): Promise<File[]> => {
@@ -77,14 +82,18 @@ export async function conversationOf({ store, config, clock }: Core, caller: Job
     return files.filter((file) => isReadable(provenanceOf(file)));
   };
 
-  async function attachments(event: number): Promise<ConversationAttachment[]> {
-    const [latest, opening] = await Promise.all([
-      store.all(messagesWithFiles[place], { room: job.room, thread: job.thread, after: room.forgot }),
+  async function candidates(): Promise<EventRow[]> {
+    if (guestMessages) return messagesByIds(store, guestMessages);
+    const lists = await Promise.all([
+      store.all(messagesWithFiles[place], { room: job.room, thread: job.thread, after: forgot }),
       threadOpening(store, place === "thread" ? job.thread : null),
     ]);
-    const since = readableSince(room, clock.now());
-    const messages = [...new Map([...latest, ...opening].map((it) => [it.id, it])).values()]
-      .filter(({ id, at }) => id > room.forgot && (at > since || id === event))
+    return lists.flat();
+  }
+
+  async function attachments(event: number): Promise<ConversationAttachment[]> {
+    const messages = (await candidates())
+      .filter(({ id, at }) => id > forgot && (at > since || id === event))
       .sort((a, b) => Number(b.id === event) - Number(a.id === event) || b.id - a.id);
     const sent = messages.flatMap((message) =>
       (detailIn(message).attachments ?? []).map(({ id }) => ({ id, message })),
@@ -108,7 +117,7 @@ export async function conversationOf({ store, config, clock }: Core, caller: Job
     event: row.event,
     attachments: () => attachments(row.event),
     async files() {
-      const all = (await storedFiles(store, key)).filter(({ event }) => event > room.forgot);
+      const all = (await storedFiles(store, key)).filter(({ event }) => event > forgot);
       return { all, readable: await readableOnes(all, provenanceIn) };
     },
   };

@@ -50,13 +50,14 @@ const readAround = query((db, $: { from: number; to: number }) =>
     .where("firstRead", "<=", $.to)
     .where("lastRead", ">=", $.from),
 );
-/** The files whose agent was since told to forget, or has left the room. */
+/** The files whose agent was since told to forget, or has left the room. A guest's last until its parent job ends. */
 const forgotten = query((db) =>
   db
     .selectFrom("workspace_files as file")
     .leftJoin("members", (join) => join.onRef("members.room", "=", "file.room").onRef("handle", "=", "file.agent"))
+    .leftJoin("jobs", (join) => join.onRef("jobs.id", "=", "file.conversation").on("finishedAt", "is", null))
     .select(["file.id", "file.size"])
-    .where((eb) => eb("forgot", "is", null).or("forgot", ">=", eb.ref("file.event")))
+    .where((eb) => eb("forgot", ">=", eb.ref("file.event")).or(eb("forgot", "is", null).and("jobs.id", "is", null)))
     .limit(SWEEP.rows),
 );
 

@@ -2,7 +2,7 @@
 export interface WorkspaceKey {
   room: string;
   agent: string;
-  /** A thread's id, an asker's handle in a shared room, or nothing in a private room. */
+  /** A thread's id, an asker's handle in a shared room, or nothing in a private room. A guest has its parent job's id. */
   conversation: string;
 }
 

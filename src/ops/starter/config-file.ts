@@ -4,12 +4,14 @@ import { dirname, join, relative } from "node:path";
 import { Handle } from "../../kernel/config/fields.ts";
 import { parseListen, reservedHandles } from "../../kernel/config/schema.ts";
 import { packageRoot } from "../../kernel/version.ts";
+import { ASSISTANT, writeExampleSkill } from "./assistant.ts";
 
 /** Writes the starter configuration unless one exists, and returns whether it did. */
 export function writeStarter(file: string, env: Record<string, string | undefined>): boolean {
   if (existsSync(file)) return false;
   const folder = dirname(file);
   mkdirSync(join(folder, "notes"), { recursive: true });
+  writeExampleSkill(folder);
   const schema = relative(folder, join(packageRoot, "docs", "wardroom.schema.json"));
   writeFileSync(file, starter(schema, addressKeys(env.WARDROOM_LISTEN ?? "localhost:7420"), firstHandle()), {
     flag: "wx",
@@ -27,7 +29,7 @@ function addressKeys(listen: string): string {
 function firstHandle(): string {
   try {
     const name = Handle.parse(userInfo().username.toLowerCase());
-    return [...reservedHandles, "root", "node", "docs", "notes"].includes(name) ? "owner" : name;
+    return [...reservedHandles, "root", "node", "docs", "notes", "assistant"].includes(name) ? "owner" : name;
   } catch {
     // The user's name is not a valid handle, or there is none, as in a container that runs under a bare user id.
     return "owner";
@@ -64,8 +66,9 @@ knowledge:
 builders:
   - who: [everyone]
     models: [main]
-    allow: [knowledge_search, memory_*, notes_list_directory, notes_read_text_file]
+    allow: [knowledge_search, memory_*, workspace_run, notes_list_directory, notes_read_text_file]
     ask: [notes_write_file]
+    skills: [./skills]
 
 agents:
   docs:
@@ -82,5 +85,14 @@ agents:
     allow: [notes_list_directory, notes_read_text_file, notes_read_multiple_files]
     # and this one waits for a person.
     ask: [notes_write_file]
+
+  # It needs a real model to use any of this.
+  assistant:
+    description: ${ASSISTANT.description}
+    model: main
+    instructions: ${ASSISTANT.instructions}
+    allow: [${ASSISTANT.allow.join(", ")}]
+    # Each folder in there that has a SKILL.md is a procedure that it can follow.
+    skills: [${ASSISTANT.skills.join(", ")}]
 `;
 }

@@ -1,7 +1,9 @@
 import { writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { isMap, isScalar, parseDocument } from "yaml";
 import { readText } from "../../kernel/config/files.ts";
 import { WardroomError } from "../../kernel/errors.ts";
+import { ASSISTANT, writeExampleSkill } from "./assistant.ts";
 import { EMBEDDING_NAME, type ModelOffer } from "./find-models.ts";
 
 const AGENT = "assistant";
@@ -42,7 +44,8 @@ export function connectModel(file: string, { name, model }: ModelOffer): string[
   const agents = namesIn("agents", "model", (used) => names.includes(String(used)));
   if (agents.length === 0) {
     const agent = document.hasIn(["agents", AGENT]) ? `${name}-${AGENT}` : AGENT;
-    put("agents", agent, { model: names[0], instructions: "Help the people in the room." });
+    put("agents", agent, { model: names[0], ...ASSISTANT });
+    writeExampleSkill(dirname(file));
     agents.push(agent);
   }
   writeFileSync(file, document.toString({ lineWidth: 0, flowCollectionPadding: false }));
