@@ -8,19 +8,11 @@ import { jobs, pauses, people } from "./job-checks.ts";
 import { doors, listeners } from "./listener-checks.ts";
 import { names } from "./name-checks.ts";
 import type { Examination } from "./results.ts";
-<<<<<<< HEAD
-import { email, matrix, models, tools } from "./service-checks.ts";
+import { email, matrix, models, slack, tools } from "./service-checks.ts";
 
 const checks: Record<string, Check> = {
   ...{ configuration, names, files, sandbox, store: database, audit, clock, tools, models },
-  ...{ jobs, pauses, people, listeners, doors, email, matrix },
-=======
-import { matrix, models, slack, tools } from "./service-checks.ts";
-
-const checks: Record<string, Check> = {
-  ...{ configuration, names, files, sandbox, store: database, audit, clock, tools, models },
-  ...{ jobs, pauses, people, listeners, doors, matrix, slack },
->>>>>>> 3346004 (Connect Slack through one app, by Socket Mode or the Events API)
+  ...{ jobs, pauses, people, listeners, doors, email, matrix, slack },
 };
 
 /** Runs every check. One that throws is reported as failed, and the others go on. */
