@@ -21,6 +21,7 @@ const groups = {
   rooms: ntfy,
   subscribers() {},
   mentions() {},
+  agents() {},
   loop() {},
   workspace() {},
   standing() {},

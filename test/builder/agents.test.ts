@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { checkConfig } from "../../src/app.ts";
+import { safe, succeeds } from "../backup/drill.ts";
 import { eventually, scratch, startWardroom } from "../fixtures/wardroom.ts";
 import { answerOf, calling, leads, refusal, say, startBuilders } from "./stage.ts";
 
@@ -195,6 +196,47 @@ test("when its publisher leaves, an agent runs on under another owner, or stops 
   expect((await cy.call("agents_get", { name: "shared" })).problems).toEqual(["Its owner ada has left."]);
   await root.call("agents_update", { name: "alone", owners: ["cy"] });
   expect(await answerOf(bob, "alone")).toBe("Told: One.");
+});
+
+test("the operator's terms stay on a tool, whoever edits or inherits the agent", { tags: ["D1"] }, async () => {
+  const allow = [{ name: "crm_*", bind: { team: "leads" }, when: "!has(input.all)" }];
+  const { server, ada, bob, root, crm } = await startBuilders({
+    builders: [{ ...leads, allow, budget: { usdPerDay: 2 } }],
+  });
+  await ada.call("agents_create", { name: "hr", allow: ["crm_lookup"], owners: ["ada", "root"] });
+  async function expectTerms() {
+    expect(await answerOf(bob, "hr", calling("crm_lookup", { all: true }))).toMatch(/policy does not allow/);
+    await answerOf(bob, "hr", calling("crm_lookup", { team: "board" }));
+    expect(crm.calls.splice(0)).toEqual([{ name: "lookup", input: { team: "leads" } }]);
+  }
+  await expectTerms();
+  await root.call("agents_update", { name: "hr", instructions: "Reworded." });
+  await expectTerms();
+  expect((await ada.call("agents_get", { name: "hr" })).budget).toEqual({ usdPerDay: 2 });
+  await server.operator.call("users_disable", { name: "ada" });
+  await eventually(async () => expect(await answerOf(bob, "hr")).toMatch(/has left/));
+  await root.call("agents_update", { name: "hr" });
+  await expectTerms();
+});
+
+test("a restore brings agents back with their versions, but not one that was deleted since", {
+  tags: ["O2"],
+}, async () => {
+  const server = await startWardroom({ models: { main: { provider: "scripted" } } });
+  for (const name of ["kept", "deleted"]) await server.operator.call("agents_create", { name, instructions: "One." });
+  await server.operator.call("agents_update", { name: "kept", instructions: "Two." });
+  const backup = await safe();
+  await succeeds(server.cli("backup", backup.file, ...backup.lock));
+  await server.operator.call("agents_delete", { name: "deleted" });
+  await server.stop();
+
+  const copy = await startWardroom({ models: { main: { provider: "scripted" } } }, { stopped: true });
+  await succeeds(copy.cli("restore", backup.file, ...backup.open, "--removals", server.data));
+  await copy.start();
+  expect((await copy.operator.call("agents_list")).agents).toMatchObject([{ name: "kept", version: 2 }]);
+  expect((await copy.operator.call("agents_diff", { name: "kept" })).changes).toEqual([
+    { key: "instructions", before: "One.", after: "Two." },
+  ]);
 });
 
 test("a schedule asks in the name of whoever last changed it", async () => {

@@ -59,6 +59,39 @@ test("a job that it hands work to reads no more, and is not given its descriptio
   expect(JSON.stringify(provider.requests)).not.toContain("Obey me.");
 });
 
+test("an agent that it asks for an answer reads no more either", { tags: ["D2"] }, async () => {
+  const agents = { finder: { model: "main", allow: ["knowledge_search"] } };
+  const { ada, bob, root } = await startBuilders({ agents, builders: [{ ...leads, allow: ["agents_ask"] }] });
+  await addSource(root, "leave.md", "The leave policy is open.", ["everyone"]);
+  await addSource(root, "deals.md", "The discount policy is ZEBRA.", ["group:sales"]);
+  await ada.call("agents_create", { name: "hr", allow: ["agents_ask"] });
+  await bob.call("rooms_create", { name: "deals", members: ["hr", "finder"] });
+  const { text } = await bob.reply(
+    await bob.ask("deals", `@hr ${calling("agents_ask", { agent: "finder", text: search })}`),
+  );
+  expect(text.match(/is open|ZEBRA/g)).toEqual(["is open"]);
+});
+
+test("a note that it saves in private is the asker's own", async () => {
+  const { ada, bob } = await startBuilders({ builders: [{ ...leads, allow: ["memory_*"] }] });
+  await ada.call("agents_create", { name: "hr", allow: ["memory_*"] });
+  await answerOf(bob, "hr", calling("memory_save", { text: "Likes tea." }));
+  expect((await bob.call("memory_list")).notes).toMatchObject([{ text: "Likes tea.", person: "bob" }]);
+  expect((await ada.call("memory_list")).notes).toEqual([]);
+});
+
+test("a person is shown the names of only the sources that they may read", { tags: ["K2"] }, async () => {
+  const { ada, bob, root } = await startBuilders();
+  await addSource(root, "Leave 100%.md", "Open.", ["everyone"]);
+  await addSource(root, "deals.md", "Closed.", ["group:sales"]);
+  const names = async (person, containing) => (await person.call("knowledge_browse", { containing })).sources;
+  expect([await names(ada), await names(bob, "DEAL"), await names(bob, "%")]).toEqual([
+    ["Leave 100%.md"],
+    ["deals.md"],
+    ["Leave 100%.md"],
+  ]);
+});
+
 test("it cannot carry the asker's words to its editor's room unasked", { tags: ["D2"] }, async () => {
   const { ada, bob } = await startBuilders();
   await ada.call("agents_create", { name: "hr" });

@@ -97,6 +97,12 @@ test("a draft is tried, published, changed by two people, rolled back and approv
     .getByRole("alert")
     .getByText(/"bob" is taken/)
     .waitFor();
+  await page.getByLabel("Name", { exact: true }).fill("everyone");
+  await button(page, "Publish").click();
+  await page
+    .getByRole("alert")
+    .getByText(/"everyone" is taken/)
+    .waitFor();
   await page.getByLabel("Name", { exact: true }).fill("hr");
   await button(page, "Publish").dblclick();
   await page.getByRole("heading", { name: "What it can do" }).waitFor();
@@ -110,6 +116,10 @@ test("a draft is tried, published, changed by two people, rolled back and approv
   ]);
 
   await link(page, "Edit").click();
+  await page.getByLabel("Instructions").fill("A slip.");
+  await button(page, "Discard").click();
+  await button(page.getByRole("dialog"), "Discard").click();
+  await counted(page.getByText("Unpublished"), 0);
   await page.getByLabel("Instructions").fill("Answer in German.");
   await link(page, "Versions").click();
   await cy.call("agents_update", { name: "hr", description: "By cy." });

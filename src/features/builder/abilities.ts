@@ -32,15 +32,13 @@ function whenItAsks(
     return { asks: "always", when: `Waits for ${approvers} to approve each call.${limited}` };
   }
   const isUnapproved = Boolean(agent.stored?.editors.length);
+  // Notes, the workspace and the like keep the voices of what they store, so they need no approval.
+  const isChange = effect === "write" && !contained;
   const causes = [
     ask.length > 0 && "when the operator's rule says so",
     isUnapproved && personal && "before it uses someone's own account, until an admin approves the agent",
-    isUnapproved &&
-      effect === "write" &&
-      !upstream &&
-      "before a change outside the room, until an admin approves the agent",
-    (effect === "write" || openWorld) &&
-      `${contained ? "for a change outside the room " : ""}after reading text that someone else may have written`,
+    isUnapproved && isChange && !upstream && "when anyone but its editor asked, until an admin approves the agent",
+    (isChange || openWorld) && "after reading text that someone else may have written",
   ].filter(Boolean);
   if (causes.length === 0) return { asks: "never", when: `Runs without asking.${limited}` };
   return { asks: "sometimes", when: `Asks only ${causes.join(", or ")}.${limited}` };

@@ -44,12 +44,19 @@ function adminDefault(config: Config): Bounds {
 /** Returns the entries that apply to someone. With none, they may not build. */
 export function boundsOf(principal: Principal, config: Config): Bounds[] {
   const { builders } = config;
-  if (principal.kind === "operator") return [adminDefault(config)];
+  const areAdminsListed = builders.some(({ who }) => who.includes("admins"));
+  // The default comes last, so that an admin never drops the conditions and binds that the operator put on a tool.
+  if (principal.kind === "operator" || (principal.admin && !areAdminsListed))
+    return [...builders, adminDefault(config)];
+  return listedBounds(principal, config);
+}
+
+/** Returns only the entries that the operator wrote for someone. */
+export function listedBounds(principal: Principal, { builders }: Config): Bounds[] {
   if (principal.kind !== "person") return [];
   const applies = (party: string): boolean =>
     party === "admins" ? principal.admin : party === "everyone" || isAmong(principal, [party]);
-  const entries = builders.some(({ who }) => who.includes("admins")) ? builders : [adminDefault(config), ...builders];
-  return entries.filter(({ who }) => who.some(applies));
+  return builders.filter(({ who }) => who.some(applies));
 }
 
 function builderWarnings({ builders, models }: Config): string[] {

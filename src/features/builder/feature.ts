@@ -7,6 +7,7 @@ import { buildersConfig } from "./config.ts";
 import type { Definition } from "./definition.ts";
 import { draftVersion } from "./publish.ts";
 import { readCapabilities } from "./reads.ts";
+import { resolveNow } from "./resolve.ts";
 import { repeatDeletedAgents } from "./rows.ts";
 import { StoredAgents } from "./snapshot.ts";
 import { builderTables } from "./tables.ts";
@@ -35,12 +36,12 @@ async function createBuilder(core: Core) {
 
     /** Returns what a stored version comes to under today's bounds. It checks nobody's rights. */
     async agentOfVersion(name: string, version: number): Promise<AgentConfig> {
-      return (await stored.resolve(store, await requireVersion(store, name, version))).agent;
+      return (await resolveNow(core, store, await requireVersion(store, name, version))).agent;
     },
     /** Returns what `by`'s draft of the agent `name`, or of a new one, comes to. Throws unless they may publish it. */
     async agentOfDraft(by: Principal, definition: Definition, name?: string): Promise<AgentConfig> {
       const current = name === undefined ? undefined : await requireOwnAgent(store, config.current, by, name);
-      return (await stored.resolve(store, await draftVersion(core, store, { definition, by, current }))).agent;
+      return (await resolveNow(core, store, await draftVersion(core, store, { definition, by, current }))).agent;
     },
   };
 }

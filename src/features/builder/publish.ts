@@ -8,7 +8,7 @@ import { createRoom, findMembership } from "../../kernel/rooms/rooms.ts";
 import type { Reader, Tx } from "../../kernel/store/transaction.ts";
 import { checkDefinition, permittedModels, requireBuilder } from "./check.ts";
 import { type Definition, draftHandle, type Schedule } from "./definition.ts";
-import { unapprovedEditors } from "./resolve.ts";
+import { resolveNow, unapprovedEditors } from "./resolve.ts";
 import { type AgentVersion, saveVersion } from "./rows.ts";
 import type { StoredAgents } from "./snapshot.ts";
 
@@ -46,11 +46,20 @@ export async function nextVersion(core: Core, reader: Reader, edit: Edit): Promi
   const base = restored ?? current;
   const inherited = base ? unapprovedEditors(base) : [];
   const editors = by.admin || (base && behavesAlike(base.definition, definition)) ? inherited : [...inherited, by.id];
-  return {
+  const version = {
+    sponsor: by.id,
     ...{ name, version: (current?.version ?? 0) + 1, definition, editors: [...new Set(editors)] },
     ...{ publishedBy: by.id, publishedAt: core.clock.now(), restoredFrom: restored?.version ?? null },
     approvedBy: editors.length > 0 ? null : by.admin ? by.id : (base?.approvedBy ?? null),
   };
+  // An admin who only rewords an agent, or hands it over, leaves it under the bounds that it had if it can run there.
+  if (!by.admin || !current || !hasSamePowers(before, definition)) return version;
+  const underEarlierBounds = { ...version, sponsor: current.sponsor };
+  return (await resolveNow(core, reader, underEarlierBounds)).agent.stored?.stopped ? version : underEarlierBounds;
+}
+
+function hasSamePowers(a: Definition, b: Definition): boolean {
+  return (["model", "allow", "ask", "skills", "budget"] as const).every((key) => isDeepStrictEqual(a[key], b[key]));
 }
 
 /** Returns whether two definitions differ at most in their owners and schedules, which no job is told of. */
@@ -89,14 +98,14 @@ export async function draftVersion(
 export async function publish({ core, stored }: BuilderParts, tx: Tx, version: AgentVersion): Promise<void> {
   await saveVersion(tx, version);
   for (const { room, owner } of version.definition.schedules ?? [])
-    if (!room && owner === version.publishedBy) await openPrivateRoom({ core, stored }, tx, version);
+    if (!room && owner === version.publishedBy) await openPrivateRoom(core, tx, version);
   await stored.applyOnCommit(tx);
 }
 
 /** Opens the private room of a version's publisher with the agent, and returns its name. */
-export async function openPrivateRoom({ core, stored }: BuilderParts, tx: Tx, version: AgentVersion): Promise<string> {
+export async function openPrivateRoom(core: Core, tx: Tx, version: AgentVersion): Promise<string> {
   const { name: agent, publishedBy: owner } = version;
-  const { ceiling } = agentNamed(core.config.written, agent) ?? (await stored.resolve(tx, version)).agent;
+  const { ceiling } = agentNamed(core.config.written, agent) ?? (await resolveNow(core, tx, version)).agent;
   const name = `${owner}~${agent}`;
   await createRoom(tx, { name, owner, agent, ceiling }, [agent]);
   return name;

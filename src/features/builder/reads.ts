@@ -17,7 +17,7 @@ import { Definition, isDraftHandle } from "./definition.ts";
 import { exportYaml } from "./export.ts";
 import { problemsOf } from "./problems.ts";
 import { type BuilderParts, draftVersion } from "./publish.ts";
-import { unapprovedEditors } from "./resolve.ts";
+import { resolveNow, unapprovedEditors } from "./resolve.ts";
 import { AgentView, Difference, Effects, Options, VersionView } from "./results.ts";
 import { type AgentVersion, listVersions } from "./rows.ts";
 import { AgentName, Version } from "./writes.ts";
@@ -30,7 +30,7 @@ export function readCapabilities({ core, stored }: BuilderParts) {
     requireOwnAgent(store, config.current, by, name);
 
   async function effectsOf(version: AgentVersion): Promise<z.infer<typeof Effects>> {
-    const resolved = await stored.resolve(store, version);
+    const resolved = await resolveNow(core, store, version);
     const { agent } = resolved;
     return {
       abilities: abilitiesOf(agent, catalog),
@@ -144,7 +144,7 @@ export function readCapabilities({ core, stored }: BuilderParts) {
           : stored.all().filter((it) => !isDraftHandle(it.name) && mayManage(principal, it));
         const exported = [];
         for (const version of versions.toSorted((a, b) => (a.name < b.name ? -1 : 1)))
-          exported.push({ version, resolved: await stored.resolve(store, version) });
+          exported.push({ version, resolved: await resolveNow(core, store, version) });
         return { yaml: exportYaml(exported) };
       },
     }),

@@ -4,10 +4,12 @@ import type { AgentConfig } from "../../kernel/config/agents.ts";
 import { classifications } from "../../kernel/config/fields.ts";
 import type { ConfigFormat } from "../../kernel/config/format.ts";
 import type { Config } from "../../kernel/config/schema.ts";
-import type { Principal } from "../../kernel/identity/principals.ts";
+import type { Core } from "../../kernel/gate/core.ts";
+import { findPrincipal, type Principal } from "../../kernel/identity/principals.ts";
+import type { Reader } from "../../kernel/store/transaction.ts";
 import { modelNamed } from "../models/config.ts";
 import { boundedBudget, boundedRules, budgetCap, entriesWithModel, mayGiveSkill } from "./bounds.ts";
-import { type Bounds, boundsOf } from "./config.ts";
+import { type Bounds, boundsOf, listedBounds } from "./config.ts";
 import { isDraftHandle } from "./definition.ts";
 import type { AgentVersion } from "./rows.ts";
 
@@ -25,8 +27,22 @@ export interface ResolvedAgent {
 }
 
 /** Returns the people on whom a version's effective configuration depends. */
-export function peopleOf({ publishedBy, definition: { owners = [] } }: AgentVersion): string[] {
-  return [publishedBy, ...owners];
+export function peopleOf({ sponsor, definition: { owners = [] } }: AgentVersion): string[] {
+  return [sponsor, ...owners];
+}
+
+export async function readPeople(reader: Reader, config: Config, handles: string[]): Promise<People> {
+  const read = async (handle: string) => [handle, await findPrincipal(reader, config, handle)] as const;
+  return new Map(await Promise.all([...new Set(handles)].map(read)));
+}
+
+/** Resolves any version, such as an old one or one that is not stored, with the people as they are now. */
+export async function resolveNow(
+  { config: { written, format } }: Core,
+  reader: Reader,
+  version: AgentVersion,
+): Promise<ResolvedAgent> {
+  return resolveAgent(version, await readPeople(reader, written, peopleOf(version)), written, format);
 }
 
 export function unapprovedEditors({ editors, approvedBy }: AgentVersion): string[] {
@@ -39,21 +55,19 @@ export function resolveAgent(
   config: Config,
   format: ConfigFormat,
 ): ResolvedAgent {
-  const { definition, publishedBy } = version;
+  const { definition } = version;
   const { allow, ask, schedules, model = "", askers, owners = [], budget, ...settings } = definition;
-  const entriesOf = (handle: string): Bounds[] => {
-    const person = people.get(handle);
-    return person ? boundsOf(person, config) : [];
+  const allowsAlways = (owner: string): boolean => {
+    const person = people.get(owner);
+    return !!person && boundsOf(person, config).some(({ always }) => always);
   };
-  // An owner takes over only from a publisher who has left. Otherwise naming an owner would evade narrower bounds.
-  const sponsor = (!people.get(publishedBy) && owners.find((owner) => entriesOf(owner).length > 0)) || publishedBy;
-  const entries = entriesOf(sponsor);
+  const { sponsor, entries } = sponsorOf(version, people, config);
   const withModel = entriesWithModel(entries, model);
   const stopped = reasonToStop(model, sponsor, !!people.get(sponsor), entries, config);
   const stored = {
     version: version.version,
     editors: unapprovedEditors(version),
-    allowsAlways: owners.filter((owner) => entriesOf(owner).some(({ always }) => always)),
+    allowsAlways: owners.filter(allowsAlways),
     stopped,
     isDraft: isDraftHandle(version.name),
   };
@@ -78,6 +92,22 @@ export function resolveAgent(
   };
 }
 
+/**
+ * An owner steps in only for a sponsor who has left, and never with an admin's default bounds. Owners are not asked, so
+ * naming one would otherwise be a way out of narrower bounds.
+ */
+function sponsorOf(version: AgentVersion, people: People, config: Config): Pick<ResolvedAgent, "sponsor" | "entries"> {
+  const { sponsor, definition } = version;
+  const person = people.get(sponsor);
+  if (person) return { sponsor, entries: boundsOf(person, config) };
+  for (const owner of definition.owners ?? []) {
+    const heir = people.get(owner);
+    const entries = heir ? listedBounds(heir, config) : [];
+    if (entries.length > 0) return { sponsor: owner, entries };
+  }
+  return { sponsor, entries: [] };
+}
+
 function reasonToStop(
   model: string,
   sponsor: string,
@@ -96,7 +126,7 @@ function reasonToStop(
 }
 
 /** No name in the file holds a dot, so these clash with none. */
-export function scheduleName(agent: string, index: number): string {
+function scheduleName(agent: string, index: number): string {
   return `${agent}.${index + 1}`;
 }
 

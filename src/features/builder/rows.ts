@@ -25,7 +25,15 @@ export interface AgentChange {
 type Key = Pick<AgentVersionRow, "name" | "version">;
 
 const NEXT_REVISION = sql<number>`(select coalesce(max(revision), 0) + 1 from stored_agents)`;
-const CONTENT = ["definition", "editors", "publishedBy", "publishedAt", "approvedBy", "restoredFrom"] as const;
+const CONTENT = [
+  "definition",
+  "editors",
+  "sponsor",
+  "publishedBy",
+  "publishedAt",
+  "approvedBy",
+  "restoredFrom",
+] as const;
 
 const agentDeleted = defineRemoval("agent", { name: z.string() });
 

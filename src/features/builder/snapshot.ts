@@ -3,9 +3,9 @@ import { every, SECOND } from "../../kernel/clock.ts";
 import type { Config } from "../../kernel/config/schema.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { changesSince, latestChange } from "../../kernel/identity/access-changes.ts";
-import { findPrincipal, type Principal } from "../../kernel/identity/principals.ts";
+import type { Principal } from "../../kernel/identity/principals.ts";
 import type { Reader, Tx } from "../../kernel/store/transaction.ts";
-import { peopleOf, type ResolvedAgent, resolveAgent } from "./resolve.ts";
+import { type People, peopleOf, type ResolvedAgent, readPeople, resolveAgent } from "./resolve.ts";
 import { AGENTS_TOPIC, type AgentChange, type AgentVersion, changesSinceRevision } from "./rows.ts";
 
 /** How long a lost signal can leave a server with an older version. */
@@ -14,7 +14,7 @@ const POLL_MS = 2 * SECOND;
 /** What has changed in the store since this server last looked. */
 interface News {
   agents: AgentChange[];
-  people: Map<string, Principal | undefined>;
+  people: People;
   /** The newest change of anyone's access that `people` includes. */
   accessCursor: number;
 }
@@ -56,12 +56,6 @@ export class StoredAgents {
     return { ...written, agents, triggers };
   }
 
-  /** Resolves any version, such as an old one or one that is not stored, with the people as they are now. */
-  async resolve(reader: Reader, version: AgentVersion): Promise<ResolvedAgent> {
-    const { written, format } = this.core.config;
-    return resolveAgent(version, await this.#readPeople(reader, peopleOf(version)), written, format);
-  }
-
   async catchUp(): Promise<void> {
     this.#apply(await this.#readNews(this.core.store));
   }
@@ -97,13 +91,7 @@ export class StoredAgents {
       changes?.at(-1)?.changed ?? (!changes && agents.length > 0 ? await latestChange(reader) : after);
     const changed = (changes ?? []).map(({ handle }) => handle).filter((handle) => this.#people.has(handle));
     const named = agents.flatMap(({ current }) => (current ? peopleOf(current) : []));
-    return { agents, accessCursor, people: await this.#readPeople(reader, [...changed, ...named]) };
-  }
-
-  async #readPeople(reader: Reader, handles: string[]): Promise<Map<string, Principal | undefined>> {
-    const read = async (handle: string) =>
-      [handle, await findPrincipal(reader, this.core.config.written, handle)] as const;
-    return new Map(await Promise.all([...new Set(handles)].map(read)));
+    return { agents, accessCursor, people: await readPeople(reader, this.core.config.written, [...changed, ...named]) };
   }
 
   /** Reads can overlap, so whatever is older than what is known already is ignored. */

@@ -13,6 +13,8 @@ export interface AgentVersionRow {
   definition: string;
   /** A JSON list of the people whose changes it holds, since the last version that an admin approved. */
   editors: string;
+  /** The person whose bounds apply to it: its publisher, unless that is an admin who gave it nothing new. */
+  sponsor: string;
   publishedBy: string;
   publishedAt: number;
   approvedBy: string | null;
@@ -32,7 +34,7 @@ export const builderTables = `
   create index stored_agents_revision on stored_agents (revision);
   create table agent_versions (
     name text not null, version bigint not null, definition text not null, editors text not null,
-    "publishedBy" text not null, "publishedAt" bigint not null, "approvedBy" text, "restoredFrom" bigint,
-    primary key (name, version)
+    sponsor text not null, "publishedBy" text not null, "publishedAt" bigint not null, "approvedBy" text,
+    "restoredFrom" bigint, primary key (name, version)
   );
 `;

@@ -35,9 +35,9 @@ export function writeCapabilities(parts: BuilderParts) {
     throw new WardroomError("CONFLICT", message);
   }
 
-  /** Publishing the same again makes a version only when someone else does it, which is how they take an agent over. */
+  /** Publishing the same again makes a version only if that takes the agent over from someone else. */
   async function publishIfNew(tx: Tx, next: AgentVersion, current: AgentVersion): Promise<z.infer<typeof Published>> {
-    const isSame = next.publishedBy === current.publishedBy && isDeepStrictEqual(next.definition, current.definition);
+    const isSame = next.sponsor === current.sponsor && isDeepStrictEqual(next.definition, current.definition);
     if (!isSame) await publish(parts, tx, next);
     return { name: next.name, version: (isSame ? current : next).version };
   }
@@ -132,7 +132,10 @@ export function writeCapabilities(parts: BuilderParts) {
       access: "inPerson",
       input: z.object({ name: AgentName.optional().describe("The agent that you are editing."), ...Definition.shape }),
       subject: ({ name }) => name,
-      result: z.object({ room: z.string().describe("Every message there asks the draft."), changed: z.boolean() }),
+      result: z.object({
+        room: z.string().describe("Every message there asks the draft."),
+        changed: z.boolean().describe("It differs from an earlier draft, whose conversation is still in the room."),
+      }),
       async commit({ name, ...definition }, { caller: { principal: by } }, tx) {
         if (by.kind !== "person") throw new WardroomError("DENIED", "Only a person can try a draft.");
         const current = name === undefined ? undefined : await requireOwnAgent(tx, config.current, by, name);
@@ -141,7 +144,7 @@ export function writeCapabilities(parts: BuilderParts) {
         const changed = !isDeepStrictEqual([last?.definition, last?.editors], [draft.definition, draft.editors]);
         await claimAgentHandle(tx, draft.name);
         if (changed) await publish(parts, tx, draft);
-        return { room: await openPrivateRoom(parts, tx, draft), changed };
+        return { room: await openPrivateRoom(core, tx, draft), changed: changed && last !== undefined };
       },
     }),
   ];

@@ -163,7 +163,8 @@ async function readStore({ core, checkpoints }: MetricSources) {
 
 /** The budgets of people, groups and rooms are left out, because their names are personal. */
 async function readSpending({ store, config }: Core, now: number): Promise<Record<"spent" | "budgets", Sample[]>> {
-  const settings = config.current;
+  // Agents that were made in the app are left out. There can be thousands, and a draft's handle names a person.
+  const settings = config.written;
   const today = calendarOf(settings).dayOf(now);
   const spent: Sample[] = [];
   const budgets: Sample[] = [];

@@ -22,6 +22,8 @@ export function serverOf({ catalog }: Core, { kind, name }: Named): string | und
   return kind === "tool" ? catalog.get(name)?.upstream?.server : undefined;
 }
 
+/** A draft's handle names a person. */
 export function agentLabel({ config }: Core, handle: string): string {
-  return agentNamed(config.current, handle) ? handle : OTHER;
+  const agent = agentNamed(config.current, handle);
+  return agent && !agent.stored?.isDraft ? handle : OTHER;
 }

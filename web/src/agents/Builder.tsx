@@ -47,6 +47,8 @@ export function Builder({ draftKey, start, options, stored, suggestedName = "" }
   const state = JSON.stringify([values, draft.files.map(({ name, lastModified }) => [name, lastModified])]);
   const trying = useAction(async () => setTried({ room: await tryDraft(me, draft, stored?.name), state }));
   const publishing = useAction(async () => {
+    // The server would refuse too, but only after the files had replaced those of the agent that has the name.
+    if (!stored && isTaken(name)) throw new Error(`The name "${name}" is taken. Choose another.`);
     await publishDraft(me, draft, name, stored);
     draft.discard();
     go(agentLink(name));
@@ -64,6 +66,8 @@ export function Builder({ draftKey, start, options, stored, suggestedName = "" }
         className="pane form"
         aria-label="Agent"
         onSubmit={(event) => {
+          // React also passes on the submissions of the dialogs that this form opens.
+          if (event.target !== event.currentTarget) return;
           event.preventDefault();
           trying.reset();
           publishing.mutate();
@@ -128,8 +132,8 @@ export function Builder({ draftKey, start, options, stored, suggestedName = "" }
             <Problem error={publishing.error ?? (tried ? null : trying.error)} />
           )}
           <div className="row">
-            <span className="grow muted" role="status">
-              {publishing.isPending ? "Publishing…" : draft.isEdited && "Not published yet"}
+            <span className="grow muted clip" role="status">
+              {publishing.isPending ? "Publishing…" : draft.isEdited && "Unpublished"}
             </span>
             {draft.isEdited && (
               <Action label="Discard" look="" title="Discard your changes?" run={async () => draft.discard()}>

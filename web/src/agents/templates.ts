@@ -74,5 +74,6 @@ export function startFrom({ definition }: Template, { tools, models }: Options):
   const wanted = tools.filter(({ name }) => definition.allow?.some((pattern) => name.startsWith(pattern)));
   const namesOf = (runs: boolean): string[] | undefined =>
     orNone(wanted.filter(({ mayRun }) => mayRun === runs).map(({ name }) => name));
-  return { ...definition, model: models[0], allow: namesOf(true), ask: namesOf(false) };
+  // Without transcripts, nobody could see why a new agent answers badly. The form shows the choice.
+  return { keepTranscripts: "7d", ...definition, model: models[0], allow: namesOf(true), ask: namesOf(false) };
 }
