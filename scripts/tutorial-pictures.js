@@ -56,6 +56,7 @@ try {
   await page.goto(await start());
   await picture("welcome", page.getByRole("heading", { name: "Welcome to #general" }));
 
+  await button("Not now").click();
   await send(question);
   await picture("answer", reply("A script drives me"));
 

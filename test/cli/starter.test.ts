@@ -6,6 +6,7 @@ import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { runningServers } from "../../src/cli/running.ts";
+import { writeStarter } from "../../src/ops/starter/config-file.ts";
 import { clientOf, eventually } from "../fixtures/client.ts";
 import { freePort } from "../fixtures/ports.js";
 import { serve, startProvider, turns } from "../fixtures/provider.ts";
@@ -169,4 +170,13 @@ test("after init, a question about vacation finds the leave policy, and none of 
     "leave.md",
     "desk.md",
   ]);
+});
+
+test("in a container, the starter's address is a name that passkeys accept", () => {
+  const file = join(scratch(), "wardroom.yaml");
+  writeStarter(file, { WARDROOM_LISTEN: "0.0.0.0:7420" });
+  expect(parse(readFileSync(file, "utf8"))).toMatchObject({
+    listen: "0.0.0.0:7420",
+    publicUrl: "http://localhost:7420",
+  });
 });

@@ -365,3 +365,25 @@ test("a pause takes #general and a new reason, and stale or inexact edits of sto
   await refusal(page, "pay.md has changed since you read it");
   expect((await ada.call("knowledge_list")).sources).toMatchObject([{ readers: ["ada"] }]);
 });
+
+test("an approval and the audit log name a person by handle, whatever they call themselves", {
+  tags: ["I6"],
+}, async () => {
+  const crm = await startToolServer({ send: {} });
+  const { server, page, ada } = await administer("audit", {
+    tools: { crm: { url: crm.url } },
+    people: { ask: ["crm_send"] },
+  });
+  await ada.call("users_profile", { displayName: "The Director" });
+  await eventually(async () => expect((await ada.attempt("crm_send")).status).toBe(202));
+  await page.goto(`${server.url}/#/account`);
+  await page.reload();
+  await page.getByRole("heading", { name: "The Director" }).waitFor();
+  for (const path of ["approvals", "admin/audit"]) {
+    await page.goto(`${server.url}/#/${path}`);
+    await page.getByRole("main").getByText("crm_send").first().waitFor();
+    const text = await page.getByRole("main").innerText();
+    expect(text).not.toContain("Director");
+    expect(text).toMatch(/\bada\b/);
+  }
+});

@@ -25,7 +25,7 @@ export default function Summary({ id }: { id: string }): ReactNode {
       <Totals receipt={data} />
       <Tree receipt={data} />
       <p className="muted">
-        Asked by <Name handle={data.asker} />, <Time at={data.createdAt} withDate />
+        Asked by <Name handle={data.asker} withHandle />, <Time at={data.createdAt} withDate />
       </p>
     </>
   );
