@@ -232,3 +232,17 @@ test("follow-ups stop when their owner leaves, and the room is told of one that 
   expect((await notices("plans", "schedule")).filter((text) => text.includes("was not sent"))).toHaveLength(1);
   expect(await posted()).toEqual([]);
 });
+
+test("what an agent scheduled waits while that agent is paused", { tags: ["G8"] }, async () => {
+  const { server, ada, ask, inAnHour, fired } = await startFollowUps();
+  await ask(ada, "plans", [[["triggers_add", { text: "@pm go", at: inAnHour() }]]]);
+  await ada.call("triggers_add", { room: "plans", text: "Ada's own.", at: inAnHour() });
+  await server.operator.call("pauses_add", { agent: "scribe", reason: "It misbehaves." });
+  server.clock.advance(HOUR);
+  await fired(1);
+  await server.restart();
+  expect((await fired(1)).text).toBe("Ada's own.");
+  await server.operator.call("pauses_remove", { agent: "scribe" });
+  server.clock.advance(MINUTE);
+  expect((await fired(2)).text).toBe("@pm go");
+});

@@ -228,3 +228,15 @@ test("an agent that is asked as a guest works without its notes", async () => {
   expect(toolResults(turns().at(-2))).toEqual(['{"notes":[]}', expect.stringContaining("only a guest")]);
   expect([JSON.stringify(turns()).includes("walrus"), (await notes(ada)).length]).toEqual([false, 1]);
 });
+
+test("a room that hides its past hides its earlier notes too", { tags: ["K3"] }, async () => {
+  const { server, ada, ben, ask, result, notes, forget } = await startAssistant();
+  await server.sql(`update rooms set "hidesPast" = 1`);
+  await ask(ada, "plans", [save("A walrus.")]);
+  await forget("plans");
+  // This is how a channel marks someone who joins such a room.
+  await server.sql("update members set forgot = (select max(id) from events) where handle = 'ben'");
+  await ada.call("memory_add", { agent: "scribe", room: "plans", text: "A seal." });
+  expect(await result(ada, "plans", "memory_list")).toMatch(/^(?!.*walrus).*seal/);
+  expect([(await notes(ada)).length, await notes(ben)]).toMatchObject([2, [{ text: "A seal." }]]);
+});

@@ -96,8 +96,8 @@ export class Pauses {
     };
   }
 
-  async covering(tx: Tx, subject: PauseTarget): Promise<PauseRow | undefined> {
-    return (await storedPauses(tx)).find((pause) => covers(pause, subject));
+  async covering(reader: Reader, subject: PauseTarget): Promise<PauseRow | undefined> {
+    return (await storedPauses(reader)).find((pause) => covers(pause, subject));
   }
 
   /** Throws Paused if a pause covers this call. */

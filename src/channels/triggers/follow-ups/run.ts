@@ -45,7 +45,9 @@ export async function runFollowUps(parts: TriggerParts): Promise<number | undefi
 
 /** Posts the message, or says why it cannot be posted. Returns false if it should be tried again. */
 async function runOne(parts: TriggerParts, row: FollowUpRow): Promise<boolean> {
-  const { store, config, log } = parts.core;
+  const { store, config, pauses, log } = parts.core;
+  // What an agent wrote waits while that agent is paused, since it could set other agents to work.
+  if (row.agent !== null && (await pauses.covering(store, { agent: row.agent, room: row.room }))) return false;
   const claim = async (tx: Tx): Promise<void> => {
     if (!(await claimRun(tx, row, { ranAt: tx.now, problem: null })))
       throw new WardroomError("CONFLICT", "Another server ran this follow-up, or it was cancelled.");
