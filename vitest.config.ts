@@ -14,7 +14,7 @@ const tags = [...securityPage.matchAll(/^\| ([A-Z]\d+) \| (.+) \| \w+ \|$/gm)].m
 const stores = ["test/*/**/*.test.ts"];
 const apart = ["test/crash/**", "test/real/**", "test/slow/**"];
 const longer = [
-  "test/{a2a,acp,builder,cli,conversation,delegation,examples,knowledge,matrix,memory,models,slack,surface,tools,voices,workspace}/*.test.ts",
+  "test/{a2a,acp,builder,cli,conversation,delegation,evals,examples,knowledge,matrix,memory,models,slack,surface,tools,voices,workspace}/*.test.ts",
   "test/*/commands.test.ts",
 ];
 /** These never use the project's store, so they would only repeat themselves on PostgreSQL. */

@@ -24,6 +24,7 @@ const groups = {
   agents() {},
   loop() {},
   workspace() {},
+  transcripts() {},
   standing() {},
   library() {},
   board() {},

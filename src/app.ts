@@ -16,6 +16,8 @@ import { boardFeature } from "./features/board/feature.ts";
 import { builderFeature } from "./features/builder/feature.ts";
 import { checklistFeature } from "./features/checklist/feature.ts";
 import { delegationFeature } from "./features/delegation/feature.ts";
+import { evalsFeature } from "./features/evals/feature.ts";
+import { feedbackFeature } from "./features/feedback/feature.ts";
 import { grantsFeature } from "./features/grants/feature.ts";
 import { knowledgeFeature } from "./features/knowledge/feature.ts";
 import { memoryFeature } from "./features/memory/feature.ts";
@@ -64,6 +66,8 @@ export const features = [
   checklistFeature,
   modelAgentsFeature,
   transcriptsFeature,
+  feedbackFeature,
+  evalsFeature,
   remoteAgentsFeature,
   codingAgentsFeature,
   functionAgentsFeature,

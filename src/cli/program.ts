@@ -10,6 +10,7 @@ import { connectCommands } from "./connect.ts";
 import { dbCommands } from "./db.ts";
 import { doctorCommands } from "./doctor.ts";
 import { environmentCommands } from "./environments.ts";
+import { evalCommands } from "./eval.ts";
 import { guardCommands } from "./guard.ts";
 import { initCommands } from "./init.ts";
 import { jobCommands } from "./jobs.ts";
@@ -34,6 +35,7 @@ const groups = [
   callCommands,
   auditCommands,
   jobCommands,
+  evalCommands,
   toolCommands,
   connectCommands,
   usageCommands,

@@ -21,6 +21,8 @@ export const builderFeature = defineFeature({
   create: ({ core }) => createBuilder(core),
 });
 
+export type Builder = Awaited<ReturnType<typeof createBuilder>>;
+
 async function createBuilder(core: Core) {
   const { store, config } = core;
   const stored = new StoredAgents(core);

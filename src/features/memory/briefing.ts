@@ -22,6 +22,8 @@ export const briefOnMemory: Briefer = (core, job) => {
 
 async function briefing({ store, config, clock }: Core, job: BriefedJob, names: string[]): Promise<Briefing> {
   const instructions = names.includes("memory_save") ? SAVE : undefined;
+  // A test runs in no room. Its case holds the notes that its job was shown.
+  if (!job.run.job.room) return { instructions };
   const { notes } = (await memoryOfJob(store, job.run.caller, config.current, clock.now())) ?? {};
   if (!notes) return {};
   if (notes.length === 0) return { instructions };

@@ -1,3 +1,4 @@
+import type { Config } from "../../kernel/config/schema.ts";
 import type { Caller } from "../../kernel/gate/caller.ts";
 import type { ReasoningEffort } from "./config.ts";
 
@@ -64,6 +65,8 @@ export interface ChatOptions {
   /** The key under which the job stores the turn. */
   step: string;
   signal: AbortSignal;
+  /** See `ModelCall`. */
+  config?: Config | undefined;
   /** Whether the job ends on this turn, so that one commit can store both. */
   isLast?(turn: Turn): boolean;
   /** Gets all the text so far. It starts again when a cut stream is retried. */

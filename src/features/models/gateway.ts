@@ -34,6 +34,8 @@ export interface ModelCall<T> extends ModelRequest {
   isLast?(result: T): boolean;
   /** The configuration chose this model for the purpose, so the caller needs no right to it. */
   granted?: true;
+  /** In a test of another version of an agent: the configuration that defines its model. Budgets stay the current ones. */
+  config?: Config | undefined;
   /** Returns the request for each model that is tried, if it differs between models. */
   requestFor?(target: Target): Promise<ModelRequest>;
 }
@@ -80,8 +82,7 @@ export class ModelGateway {
   }
 
   async call<T>(call: ModelCall<T>): Promise<T> {
-    const { caller, model } = call;
-    const config = this.core.config.current;
+    const { caller, model, config = this.core.config.current } = call;
     const requested = call.granted ? targetOf(model, config) : targetFor(caller, model, config);
     if (!requested) return this.#refuse(call, modelKey(config.models, model) ?? "unknown", noSuchModel(model));
     const level = caller.job?.provenance.level ?? "public";

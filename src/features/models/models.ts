@@ -1,5 +1,6 @@
 import { BudgetLedger } from "../../kernel/budgets/ledger.ts";
 import { startLedgerMaintenance } from "../../kernel/budgets/maintenance.ts";
+import type { Config } from "../../kernel/config/schema.ts";
 import type { Capability } from "../../kernel/gate/capability.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { createChat } from "./agent/chat.ts";
@@ -16,7 +17,7 @@ export interface Models {
   /** The same call, for Wardroom's own agents. `createChat` makes it, and it ends in `ModelGateway.call`. */
   chat: Chat;
   /** Returns how much a model can read and write in one call. */
-  contextOf(name: string): Promise<ModelContext>;
+  contextOf(name: string, config?: Config): Promise<ModelContext>;
   /** Starts the background work. Only a process that serves calls it. */
   prepare(): Promise<void>;
   close(): Promise<void>;
@@ -31,8 +32,8 @@ export function createModels(core: Core) {
     capabilities: [...usageCapabilities(core), ...trendCapabilities(core)],
     call: (call) => gateway.call(call),
     chat: createChat(gateway, sizes),
-    async contextOf(name) {
-      const target = targetOf(name, core.config.current);
+    async contextOf(name, config = core.config.current) {
+      const target = targetOf(name, config);
       if (!target) throw noSuchModel(name);
       const { contextTokens, outputTokens } = await sizes.of(target);
       return { contextTokens, outputTokens };

@@ -6,10 +6,13 @@ import type { Provenance } from "../../kernel/gate/provenance.ts";
 import type { Principal } from "../../kernel/identity/principals.ts";
 import { audienceOfPrincipal } from "../../kernel/rooms/audience.ts";
 import { findCopy } from "../../kernel/rooms/copies.ts";
+import { provenanceIn } from "../../kernel/rooms/events.ts";
 import { parsePeriod } from "../../kernel/rooms/periods.ts";
 import { roomNamed } from "../../kernel/rooms/rooms.ts";
 import { query } from "../../kernel/store/query.ts";
 import type { CopyRow } from "../../kernel/store/schema/copies.ts";
+import type { EventRow } from "../../kernel/store/schema/rooms.ts";
+import { wholeEnd } from "../../kernel/store/text.ts";
 import type { Reader } from "../../kernel/store/transaction.ts";
 import { recheckSources } from "../knowledge/recheck.ts";
 import type { TranscriptDetail } from "./parts.ts";
@@ -40,8 +43,9 @@ export async function viewerOf(reader: Reader, caller: Caller, config: Config): 
   };
 }
 
-export function ownsAgent(principal: Principal, _agent: string, _config: Config): boolean {
-  return principal.admin;
+/** An admin counts as an owner of every agent. */
+export function ownsAgent({ id, admin }: Principal, agent: string, config: Config): boolean {
+  return admin || agentNamed(config, agent)?.owners?.includes(id) === true;
 }
 
 const admins = query((db) =>
@@ -54,8 +58,10 @@ const admins = query((db) =>
     .orderBy("handle"),
 );
 
-export async function ownersOf(reader: Reader, _agent: string, _config: Config): Promise<string[]> {
-  return (await reader.all(admins, {})).map(({ handle }) => handle);
+/** Returns the people who look after an agent: its owners or, if it names none, the admins. */
+export async function ownersOf(reader: Reader, agent: string, config: Config): Promise<string[]> {
+  const { owners = [] } = agentNamed(config, agent) ?? {};
+  return owners.length > 0 ? owners : (await reader.all(admins, {})).map(({ handle }) => handle);
 }
 
 export function requireOwner({ principal }: Caller, agent: string, config: Config): void {
@@ -75,7 +81,9 @@ export function expiryOf(
   config: Config,
 ): number {
   const settings = agentNamed(config, agent);
-  const keepMs = settings ? parsePeriod(settings.keepTranscripts ?? "0s") : Number.POSITIVE_INFINITY;
+  // An agent that is gone or stopped has no settings to go by.
+  const keepMs =
+    settings && !settings.stored?.stopped ? parsePeriod(settings.keepTranscripts ?? "0s") : Number.POSITIVE_INFINITY;
   return Math.min(expiresAt ?? at, at + keepMs);
 }
 
@@ -111,4 +119,10 @@ export async function requireTranscript(
     "NOT_FOUND",
     `There is no transcript of "${id}" that you may open. Only an agent with keepTranscripts keeps one, until it expires or its messages are deleted or forgotten.`,
   );
+}
+
+/** Returns the start of a message, or nothing if it is gone or the viewer may not read it. It does not check the room. */
+export async function excerptOf(viewer: Viewer, message: EventRow | undefined, characters: number): Promise<string> {
+  const text = message && (await viewer.mayRead(provenanceIn(message))) ? message.text : "";
+  return text.length > characters ? `${text.slice(0, wholeEnd(text, characters))}…` : text;
 }

@@ -6,12 +6,12 @@ import { defineCapability } from "../../kernel/gate/capability.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { findPrincipal } from "../../kernel/identity/principals.ts";
 import { findCopy } from "../../kernel/rooms/copies.ts";
-import { eventById, provenanceIn } from "../../kernel/rooms/events.ts";
+import { eventById } from "../../kernel/rooms/events.ts";
 import { findMembership } from "../../kernel/rooms/rooms.ts";
 import { query } from "../../kernel/store/query.ts";
 import type { CopyRow } from "../../kernel/store/schema/copies.ts";
-import { wholeEnd } from "../../kernel/store/text.ts";
 import {
+  excerptOf,
   expiryOf,
   isPrivateRoomOf,
   mayOpen,
@@ -55,8 +55,7 @@ export function transcriptCapabilities(core: Core) {
   async function summaryOf(viewer: Viewer, copy: CopyRow): Promise<TranscriptSummary> {
     const { id, agent, room, person: asker, at } = copy;
     const message = await eventById(store, transcriptDetail(copy).event);
-    const text = message && (await viewer.mayRead(provenanceIn(message))) ? message.text : "";
-    const request = text.slice(0, wholeEnd(text, Math.min(text.length, transcriptLimits.requestCharacters)));
+    const request = await excerptOf(viewer, message, transcriptLimits.requestCharacters);
     return { id, agent, room, asker, request, at: isoTime(at), expiresAt: isoTime(expiryOf(copy, config.current)) };
   }
 
@@ -73,7 +72,7 @@ export function transcriptCapabilities(core: Core) {
       async run({ id }, { caller }) {
         const viewer = await viewerOf(store, caller, config.current);
         const copy = await requireTranscript(store, viewer, id, config.current, clock.now());
-        const { entries } = await openTranscript(core, viewer, copy);
+        const { entries } = await openTranscript(store, core, viewer, copy);
         return {
           ...(await summaryOf(viewer, copy)),
           sharedWith: transcriptDetail(copy).sharedWith,

@@ -3,11 +3,12 @@ import { maySee } from "../../kernel/approvals/visibility.ts";
 import { isoTime } from "../../kernel/clock.ts";
 import { WardroomError } from "../../kernel/errors.ts";
 import type { Core } from "../../kernel/gate/core.ts";
-import { redact } from "../../kernel/gate/credentials.ts";
 import { mergeProvenance, NO_PROVENANCE, type Provenance } from "../../kernel/gate/provenance.ts";
 import { jobById } from "../../kernel/jobs/rows.ts";
 import { openParts } from "../../kernel/rooms/copies.ts";
 import type { CopyRow } from "../../kernel/store/schema/copies.ts";
+import type { Reader } from "../../kernel/store/transaction.ts";
+import { redactAll } from "../tools/redaction.ts";
 import { transcriptDetail, type Viewer } from "./access.ts";
 import type { Part } from "./parts.ts";
 import type { ModelEntry, ToolEntry } from "./results.ts";
@@ -17,8 +18,8 @@ export interface OpenedTranscript {
   entries: (ModelEntry | ToolEntry)[];
   /** The provenance of all the text that is shown. */
   provenance: Provenance;
-  /** The voices of each tool's result that is shown. */
-  voices: Map<ToolEntry, string[]>;
+  /** The voices of each request and of each tool's result that is shown. */
+  voices: Map<ModelEntry | ToolEntry, string[]>;
   hasApprovals: boolean;
 }
 
@@ -26,12 +27,16 @@ export interface OpenedTranscript {
  * A model can repeat anything that it has read or written. So from the first thing that the viewer may not read, all
  * later text is withheld too. Names, times and tokens stay, as they are on the job's receipt.
  */
-export async function openTranscript(core: Core, viewer: Viewer, copy: CopyRow): Promise<OpenedTranscript> {
-  const { store, keys } = core;
+export async function openTranscript(
+  reader: Reader,
+  { keys, config }: Core,
+  viewer: Viewer,
+  copy: CopyRow,
+): Promise<OpenedTranscript> {
   const { id, kind } = viewer.principal;
   const seesApprovals = id === copy.person || kind === "operator" || transcriptDetail(copy).sharedWith.includes(id);
   // A call is stored before it is known whether it needs an approval.
-  if (!seesApprovals && (await jobById(store, copy.id))?.finishedAt === null)
+  if (!seesApprovals && (await jobById(reader, copy.id))?.finishedAt === null)
     throw new WardroomError("CONFLICT", `This job has not ended. Until it does, only ${copy.person} can open it.`);
 
   const opened: OpenedTranscript = { entries: [], provenance: NO_PROVENANCE, voices: new Map(), hasApprovals: false };
@@ -42,13 +47,14 @@ export async function openTranscript(core: Core, viewer: Viewer, copy: CopyRow):
     if (!withheld) opened.provenance = mergeProvenance(opened.provenance, provenance);
   }
 
-  for (const { content } of await openParts<Part>(store, keys, copy.id)) {
-    const part = withoutCredentials(core, content);
+  for (const { content } of await openParts<Part>(reader, keys, copy.id)) {
+    const part = redactAll(content, config.current, []);
     if (part.kind === "request") {
       const { model, at, isSummary, sent, provenance } = part;
       await take(provenance);
       const entry: ModelEntry = { kind: "model", model, at: isoTime(at), ...(isSummary && { summary: true }) };
-      entries.push({ ...entry, ...(withheld ? { withheld } : { sent }) });
+      entries.push(Object.assign(entry, withheld ? { withheld } : { sent }));
+      if (!withheld) opened.voices.set(entry, provenance.voices);
     } else if (part.kind === "answer") {
       const { kind: _, at, said, ...figures } = part;
       const answer = { ...figures, ...(withheld ? { withheld } : { said }) };
@@ -63,7 +69,7 @@ export async function openTranscript(core: Core, viewer: Viewer, copy: CopyRow):
       if (!withheld) opened.voices.set(entry, voices);
     } else {
       opened.hasApprovals = true;
-      const approval = seesApprovals ? undefined : await approvalById(store, part.id);
+      const approval = seesApprovals ? undefined : await approvalById(reader, part.id);
       if (seesApprovals || (approval && maySee(viewer.principal, approval))) continue;
       withheld ??= "approval";
       withholdLastTurn(opened);
@@ -83,10 +89,4 @@ function withholdLastTurn({ entries, voices }: OpenedTranscript): void {
       Object.assign(entry, { input: undefined, result: undefined });
     }
   }
-}
-
-function withoutCredentials({ config }: Core, part: Part): Part {
-  return JSON.parse(JSON.stringify(part), (_, value) =>
-    typeof value === "string" ? redact(value, config.current) : value,
-  );
 }

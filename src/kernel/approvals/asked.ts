@@ -19,9 +19,13 @@ export async function askerWords(reader: Reader, id: string): Promise<string[]> 
   return messages.flatMap((message) => {
     if (message?.sender !== job.asker || detailIn(message).scheduledBy) return [];
     const { voices } = provenanceIn(message);
-    // The address in a Markdown link is a word of its own.
-    return voices.length === 1 && voices[0] === job.asker ? message.text.split(/\s+|\]\(/) : [];
+    return voices.length === 1 && voices[0] === job.asker ? wordsIn(message.text) : [];
   });
+}
+
+/** The address in a Markdown link is a word of its own. */
+export function wordsIn(text: string): string[] {
+  return text.split(/\s+|\]\(/);
 }
 
 /** Returns every value that the model chose for a call. What a rule binds and what has its default are not its choice. */

@@ -1,5 +1,6 @@
 import type { Clock } from "../clock.ts";
 import type { LiveConfig } from "../config/live.ts";
+import type { Config } from "../config/schema.ts";
 import { WardroomError } from "../errors.ts";
 import type { Keys } from "../identity/keys.ts";
 import type { Store } from "../store/store.ts";
@@ -66,7 +67,10 @@ export class CatalogViews {
     const own = rulesForAsker(caller, config);
     const key = [who, inPerson(caller), ceilingOf(caller, config), !!job, job?.without, granted, own].join("\n");
     if (this.#cache.size > MAX_CACHED_VIEWS) this.#cache.clear();
-    let view = this.#cache.get(key) ?? { entries: this.#entries(caller, granted), outages: this.#outages(caller) };
+    let view = this.#cache.get(key) ?? {
+      entries: entriesFor(caller, this.parts.catalog.all(), config, granted),
+      outages: this.#outages(caller),
+    };
     this.#cache.set(key, view);
     for (const overlay of this.overlays) if (overlay.covers(caller)) view = await overlay.view(caller, view);
     return view;
@@ -117,23 +121,6 @@ export class CatalogViews {
     return { ...traits, unavailable: () => offer.outage, schema: () => ({}), parse: (input) => input, run() {} };
   }
 
-  #entries(caller: Caller, granted: string[]): CatalogEntry[] {
-    return this.parts.catalog.all().flatMap((capability) => {
-      const permissions = effectivePermissions(
-        caller,
-        capability,
-        this.parts.config.current,
-        granted.includes(capability.name),
-      );
-      if (!permissions) return [];
-      return {
-        capability,
-        schema: withoutBound(capability.schema(), permissions.bound),
-        asks: permissions.ask.length > 0,
-      };
-    });
-  }
-
   #outages(caller: Caller): CatalogView["outages"] {
     return this.parts.catalog
       .offers()
@@ -141,4 +128,22 @@ export class CatalogViews {
         outage && mayUseServer(caller, server, this.parts.config.current) ? [{ server, reason: outage }] : [],
       );
   }
+}
+
+/** Returns those of these capabilities that the caller has under a configuration. `granted` names its grants. */
+export function entriesFor(
+  caller: Caller,
+  capabilities: Capability[],
+  config: Config,
+  granted: string[] = [],
+): CatalogEntry[] {
+  return capabilities.flatMap((capability) => {
+    const permissions = effectivePermissions(caller, capability, config, granted.includes(capability.name));
+    if (!permissions) return [];
+    return {
+      capability,
+      schema: withoutBound(capability.schema(), permissions.bound),
+      asks: permissions.ask.length > 0,
+    };
+  });
 }

@@ -18,7 +18,7 @@ export function createChat(gateway: ModelGateway, sizes: ContextSizes): Chat {
   /** Whether a model's last answer began in the middle of its reasoning. */
   const opensReasoning = new WeakMap<ModelConfig, boolean>();
 
-  return async (caller, request, { step, signal, onText, onReasoning, isLast = () => false }) => {
+  return async (caller, request, { step, signal, config, onText, onReasoning, isLast = () => false }) => {
     const { model, messages, tools, reasoning, temperature } = request;
     const sink = new TurnSink(onText, onReasoning);
     const agent = { cacheKey: hash("sha256", `${caller.principal.id} ${caller.job?.room}`).slice(0, 32) };
@@ -51,7 +51,7 @@ export function createChat(gateway: ModelGateway, sizes: ContextSizes): Chat {
       return { ...plain, body: () => ({ ...body, messages: history.messages, ...settings }) };
     }
 
-    return gateway.call({ ...plain, requestFor, caller, sink, signal, step, isLast });
+    return gateway.call({ ...plain, requestFor, caller, sink, signal, step, isLast, config });
   };
 }
 
