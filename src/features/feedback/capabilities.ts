@@ -89,7 +89,7 @@ export function feedbackCapabilities(core: Core) {
       ...{ from: copy.person, comment: await commentOf(copy), message: reply.id },
       request: await excerptOf(viewer, request, quotedCharacters),
       reply: await excerptOf(viewer, reply, quotedCharacters),
-      ...(isInRoom && { room: copy.room }),
+      ...(isInRoom && { room: copy.room, thread: reply.thread ?? undefined }),
       ...(mayOpenIt && { transcript: transcript.id }),
     };
   }

@@ -22,6 +22,7 @@ export const Feedback = z.object({
       reply: z.string(),
       room: z.string().optional().describe("Only if you are in it."),
       message: z.int(),
+      thread: z.int().optional(),
       transcript: z.string().optional().describe("The job's id, if you may open its transcript."),
     })
     .optional()

@@ -31,7 +31,10 @@ export function AgentPage(props: { name: string; rest: string[]; isListed: boole
     );
   }
   const tabs = agentTabs.filter(
-    ({ shownTo, storedOnly }) => (shownTo === "everyone" || mayManage(me, agent)) && (!storedOnly || agent.version),
+    ({ shownTo, storedOnly, modelOnly }) =>
+      (shownTo === "everyone" || mayManage(me, agent)) &&
+      (!storedOnly || agent.version) &&
+      (!modelOnly || agent.kind === "model" || agent.version),
   );
   const current = tabs.find((tab) => tab.path === path);
   const View = current?.View ?? About;

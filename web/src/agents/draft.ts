@@ -17,6 +17,11 @@ const kept = new Map<string, Unpublished>();
 
 addEventListener("beforeunload", (event) => kept.size > 0 && event.preventDefault());
 
+/** Returns the changes that are waiting in an agent's form, if there are any. */
+export function unpublishedChanges(key: string): Definition | undefined {
+  return kept.get(key)?.changed;
+}
+
 export interface Draft extends Unpublished {
   values: Definition;
   isEdited: boolean;

@@ -2,6 +2,7 @@ import { CircleSlash, Play, RotateCw, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import { Action } from "../controls/Action.tsx";
 import { Problem } from "../controls/Problem.tsx";
+import { TranscriptLink } from "../evals/TranscriptLink.tsx";
 import { useRead } from "../server/cache.ts";
 import { useDirectory } from "../server/directory.ts";
 import { useRetry } from "../surface/say.ts";
@@ -57,6 +58,7 @@ export function JobOutcome({ id, text }: { id: string; text: string }): ReactNod
             )}
             {(retry.isSuccess || job?.retriedAs) && <span className="muted">A new job took over.</span>}
             {job && <ReceiptButton job={id} />}
+            {job?.startedAt && <TranscriptLink job={id} agent={job.agent} />}
           </div>
         </div>
       </div>

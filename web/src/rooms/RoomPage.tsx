@@ -1,6 +1,7 @@
 import { CirclePause, Pin, Settings2, Users } from "lucide-react";
 import type { ReactNode } from "react";
 import { Dialog } from "../controls/Dialog.tsx";
+import { TranscriptNotice } from "../evals/TranscriptLink.tsx";
 import { Conversation } from "../messages/Conversation.tsx";
 import type { Room } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
@@ -63,6 +64,7 @@ export function RoomPage({ room, thread }: { room: Room; thread: number | undefi
             </p>
           ))}
         </div>
+        <TranscriptNotice room={room} />
         <Conversation room={room} />
       </div>
       {thread && <Thread key={thread} room={room} thread={thread} />}

@@ -3,8 +3,8 @@ import * as http from "../../../src/sdk/client/http.ts";
 import type { Calls, Input, Result } from "./calls.ts";
 
 const TIMEOUT_MS = 60_000;
-/** These take as long as the server needs for a long log. */
-const UNHURRIED = ["/rpc/audit_verify"];
+/** These take as long as the server needs for a long log, or for a model. */
+const UNHURRIED = ["/rpc/audit_verify", "/rpc/agents_test"];
 
 /** The message of what it throws can be shown as it is. */
 export function post(path: string, input: object = {}): Promise<unknown> {

@@ -19,6 +19,7 @@ export const pages: Page[] = [
   page({ path: "notifications", title: "Notifications", icon: icons.Bell, listed: "account" }, async () => (await import("../notifications/Notifications.tsx")).Notifications),
   page({ path: "mentions", title: "Mention", icon: icons.AtSign, listed: "nowhere" }, async () => (await import("../notifications/Mention.tsx")).Mention),
   page({ path: "receipts", title: "Receipt", icon: icons.ReceiptText, listed: "nowhere" }, async () => (await import("../receipts/ReceiptPage.tsx")).ReceiptPage),
+  page({ path: "transcripts", title: "Transcript", icon: icons.ScrollText, listed: "nowhere" }, async () => (await import("../evals/TranscriptPage.tsx")).TranscriptPage),
   page({ path: "passages", title: "Passage", icon: icons.BookOpen, listed: "nowhere" }, async () => (await import("../knowledge/PassagePage.tsx")).PassagePage),
   page({ path: "account", title: "Account", icon: icons.CircleUser, listed: "account" }, async () => (await import("../account/Account.tsx")).Account),
   page({ path: "search", title: "Search", icon: icons.Search, listed: "palette" }, async () => (await import("../search/SearchPage.tsx")).SearchPage),

@@ -1,0 +1,40 @@
+import { ScrollText } from "lucide-react";
+import type { ReactNode } from "react";
+import type { Room } from "../server/calls.ts";
+import { useAgent, useDirectory } from "../server/directory.ts";
+import { transcriptLink } from "./address.ts";
+
+const UNITS: Record<string, string> = { s: "second", m: "minute", h: "hour", d: "day" };
+
+/** Returns a period such as `7d` in words. */
+export function periodInWords(period: string): string {
+  const count = Number.parseInt(period, 10);
+  return `${count} ${UNITS[period.slice(-1)]}${count === 1 ? "" : "s"}`;
+}
+
+export function TranscriptLink({ job, agent }: { job: string; agent: string }): ReactNode {
+  if (!useAgent(agent)?.keepTranscripts) return null;
+  return (
+    <a className="link quiet" href={transcriptLink(job)}>
+      <ScrollText /> Transcript
+    </a>
+  );
+}
+
+/** Tells a room which of its agents keep transcripts. */
+export function TranscriptNotice({ room }: { room: Room }): ReactNode {
+  const keeping = useDirectory().agents.flatMap(({ name, keepTranscripts }) =>
+    keepTranscripts && room.members.includes(name)
+      ? `${name} keeps transcripts for ${periodInWords(keepTranscripts)}.`
+      : [],
+  );
+  if (keeping.length === 0) return null;
+  const readers = room.agent
+    ? "Only you can open them, unless you share one."
+    : "Whoever asked, and the agent's owners in this room, can open them.";
+  return (
+    <p className="banner calm">
+      <ScrollText /> {keeping.join(" ")} {readers}
+    </p>
+  );
+}

@@ -1,0 +1,3 @@
+export function transcriptLink(job: string): string {
+  return `#/transcripts/${job}`;
+}
