@@ -20,13 +20,13 @@ test("a case from a transcript replays its conversation and results, and reaches
 
   await ada.call("rooms_forget", { room: name });
   server.clock.advance(8 * DAY);
-  const [events, calls] = [await server.sql("select id from events"), crm.calls.length];
+  const [events, calls] = [await server.sql("select id from events where type = 'message'"), crm.calls.length];
   provider.requests.length = 0;
   const [result] = await run(olga, { saved: [saved.id] });
   expect(result).toMatchObject({ passed: true, answer: "Be brief. Customer 7 ok", costUsd: 0.00135 });
   expect(result.tokens).toEqual({ input: 300, output: 30 });
   expect(JSON.stringify(provider.requests[0].messages)).toContain("I am in Lyon.");
-  expect([await server.sql("select id from events"), crm.calls.length]).toEqual([events, calls]);
+  expect([await server.sql("select id from events where type = 'message'"), crm.calls.length]).toEqual([events, calls]);
   const usage = await server.sql("select person, agent from usage where job like 'test%'");
   expect(usage).toEqual(Array(3).fill({ person: "olga", agent: "scribe" }));
   expect((await server.sql("select * from audit where job like 'test%'")).length).toBe(6);

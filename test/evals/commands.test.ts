@@ -2,6 +2,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
+import { safe, succeeds } from "../backup/drill.ts";
+import { startWardroom } from "../fixtures/wardroom.ts";
 import { playing, scribe, startStage } from "./stage.ts";
 
 const cases = {
@@ -61,4 +63,38 @@ test("wardroom eval fails on a regression, with a server or without", { timeout:
 
   stage.script = (_, response) => void response.writeHead(400).end("{}");
   expect(await evaluate("--against", "before.yaml")).toMatchObject({ code: 1, stderr: "2 of 2 cases regressed.\n" });
+});
+
+test("a restore keeps transcripts and cases, and repeats what was taken back after its backup", {
+  tags: ["V1", "O2"],
+  timeout: 120_000,
+}, async () => {
+  const { server, settings, ada, olga, room, privateRoom, answered } = await startStage();
+  const [name, own] = [await room(), await privateRoom(ada)];
+  const [forgotten, shared] = [await answered(ada, name, "One"), await answered(ada, own, "Two")];
+  await ada.call("jobs_share", { id: shared, people: ["olga", "bob"] });
+  const save = (name) =>
+    olga.call("agents_save_case", { agent: "scribe", name, request: "Hi", checks: { omits: "?" } });
+  const [, deleted] = [await save("Kept"), await save("Deleted")];
+  const rating = { room: name, id: (await ada.reply(forgotten)).id };
+  await ada.call("rooms_rate", { ...rating, rating: "down" });
+  const backup = await safe();
+  await succeeds(server.cli("backup", backup.file, ...backup.lock));
+
+  await ada.call("rooms_forget", { room: name });
+  await ada.call("rooms_rate", { ...rating, rating: null });
+  await ada.call("jobs_share", { id: shared, people: ["bob"] });
+  await olga.call("agents_delete_case", { agent: "scribe", id: deleted.id });
+  await server.stop();
+  const copy = await startWardroom(settings, { stopped: true });
+  await succeeds(copy.cli("restore", backup.file, ...backup.open, "--removals", server.data));
+  await copy.start();
+  const read = (name) => copy.operator.call(name, { agent: "scribe" });
+  expect((await read("jobs_transcripts")).transcripts).toMatchObject([{ id: shared }]);
+  expect(await copy.operator.call("jobs_transcript", { id: shared })).toMatchObject({
+    sharedWith: ["bob"],
+    entries: [{ said: {} }],
+  });
+  expect((await read("agents_cases")).cases).toMatchObject([{ name: "Kept" }]);
+  expect((await read("agents_feedback")).down).toBe(0);
 });

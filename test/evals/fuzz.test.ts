@@ -4,6 +4,7 @@ import { runs } from "../fixtures/fuzz.ts";
 import { startStage } from "./stage.ts";
 
 const PEOPLE = ["ada", "bob", "olga", "root"];
+const OWNERS = ["olga", "root"];
 const MARKS = /mark\d+x/g;
 
 const person = fc.constantFrom(...PEOPLE);
@@ -21,7 +22,7 @@ const step = fc.oneof(
   { weight: 3, arbitrary: fc.record({ kind: fc.constant("share"), job: pick, people: fc.subarray(PEOPLE) }) },
   {
     weight: 3,
-    arbitrary: fc.record({ kind: fc.constant("save"), job: pick, person: fc.constantFrom("olga", "root") }),
+    arbitrary: fc.record({ kind: fc.constant("save"), job: pick, person: fc.constantFrom(...OWNERS) }),
   },
   { weight: 2, arbitrary: fc.record({ kind: fc.constant("rate"), job: pick, share: fc.boolean() }) },
   { weight: 2, arbitrary: fc.record({ kind: fc.constantFrom("invite", "remove"), person }) },
@@ -91,8 +92,8 @@ test("no transcript, rating, case or test run shows anyone text that they may no
           const [{ id }] = await stage[asker].approvals();
           await stage[asker].call("approvals_decide", { id, decision: "approve" });
         }
-        job.reply = (await stage[asker].reply(job.id)).id;
-        jobs.push(job);
+        const { id: reply, text: answer } = await stage[asker].reply(job.id);
+        jobs.push({ ...job, reply, answer });
       },
       async share({ people }, job) {
         const { status } = await stage[job.asker].attempt("jobs_share", { id: job.id, people });
@@ -105,7 +106,13 @@ test("no transcript, rating, case or test run shows anyone text that they may no
         const input = { room: job.room, id: job.reply, rating: "down", comment, share };
         const { status } = await stage[job.asker].attempt("rooms_rate", input);
         if (status === 200) job.comment = comment;
-        if (status === 200 && share) for (const owner of ["olga", "root"]) trusted[job.asker].add(owner);
+        if (status !== 200 || !share) return;
+        for (const owner of OWNERS) trusted[job.asker].add(owner);
+        // Whoever shares a reply shares what it says of their notes.
+        for (const word of job.answer.match(MARKS) ?? []) {
+          const known = secrets.get(word);
+          if (known?.kind === "note") known.mayRead = (who) => who === job.asker || OWNERS.includes(who);
+        }
       },
       async invite({ person }) {
         await ada.call("rooms_invite", { room: team, member: person });

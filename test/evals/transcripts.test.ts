@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { DAY, HOUR } from "../../src/kernel/clock.ts";
 import { eventually } from "../fixtures/wardroom.ts";
+import { browserOf, startProtected } from "../tools/authorization.ts";
 import { playing, refusal, scribe, startStage, statusOf, textOf, transcriptOf } from "./stage.ts";
 
 const lookup = (id, size) => [["crm_lookup", { id, size }]];
@@ -13,10 +14,12 @@ function requestsIn({ entries }) {
     .map(({ sent: { kept, messages }, summary }) => {
       const whole = [...previous.slice(0, kept), ...messages];
       if (!summary) previous = whole;
-      return whole.map(({ text }) => text);
+      return whole.map(({ text }) => text).join("\n\n");
     });
 }
-const sentTo = ({ requests }) => requests.map(({ messages }) => messages.map(({ content }) => content ?? ""));
+/** On the wire, neighbouring messages of one role are joined by a blank line. */
+const sentTo = ({ requests }) =>
+  requests.map(({ messages }) => messages.map(({ content }) => content ?? "").join("\n\n"));
 
 test("a transcript holds each request, answer and call, encrypted, and only if it is configured", {
   tags: ["J6", "V1"],
@@ -54,7 +57,7 @@ test("a transcript holds each request, answer and call, encrypted, and only if i
   expect(agents.map(({ keepTranscripts }) => keepTranscripts)).toEqual(["7d", undefined]);
 
   const leaky = await answered(ada, name, `The key is ${secret}-${secret}`);
-  expect(await textOf(ada, leaky)).not.toContain(secret);
+  expect(JSON.stringify((await transcriptOf(ada, leaky)).entries)).not.toContain(secret);
   const model = await server.token("ada", { model: true });
   expect((await model.attempt("jobs_transcript", { id: job })).body.error.code).toBe("CAPABILITY_NOT_FOUND");
 });
@@ -201,6 +204,8 @@ test("documents and private notes keep their readers, even when it is shared", {
   await ada.call("jobs_share", { id: withNote, people: ["olga"] });
   expect(await textOf(ada, withNote)).toContain("okapis");
   expect(await textOf(olga, withNote)).not.toContain("okapis");
+  await ada.call("jobs_share", { id: withNote, people: ["olga"], notes: true });
+  expect(await textOf(olga, withNote)).toContain("okapis");
 });
 
 test("a transcript goes with any message that it holds, and when its time is up", { tags: ["V1", "R4"] }, async () => {
@@ -248,4 +253,53 @@ test("a job that is running when its agent forgets leaves no transcript", { tags
   stage.script = () => ada.call("rooms_forget", { room: name }).then(() => turns.shift());
   await answered(ada, name, "Hello");
   expect(await stored()).toBe(0);
+});
+
+test("what came from the asker's own account is withheld from an owner, with all that follows", {
+  tags: ["V1", "T2"],
+}, async () => {
+  const world = await startProtected();
+  const { server, ada, olga, room, answered } = await startStage({
+    tools: { crm: { url: world.crm.url, oauth: true, trusted: true } },
+    agents: { scribe: { ...scribe, allow: ["crm_*"], ask: [] }, plain: {} },
+  });
+  await (await browserOf(ada.link, "ada-at-crm"))(`${server.url}/connect/crm`);
+  const job = await answered(ada, await room(), playing([["crm_whoami", {}]]));
+  await ada.call("jobs_share", { id: job, people: ["olga"], notes: true });
+  expect(await textOf(ada, job)).toContain("ada-at-crm");
+  expect(await textOf(olga, job)).not.toContain("ada-at-crm");
+  expect((await transcriptOf(olga, job)).entries.map(({ withheld }) => withheld)).toEqual([
+    undefined,
+    "readers",
+    "readers",
+  ]);
+});
+
+test("an agent that is asked by another keeps its own transcript, and its answer is replayed in a case", async () => {
+  const { ada, olga, provider, privateRoom, answered, stored } = await startStage({
+    agents: {
+      scribe: { ...scribe, allow: ["agents_ask", "workspace_run"] },
+      guest: { ...scribe, allow: [], instructions: "I help." },
+    },
+  });
+  const room = await privateRoom(ada);
+  const job = await answered(
+    ada,
+    room,
+    playing([["agents_ask", { agent: "guest", text: "Hi" }]], [["workspace_run", { command: "echo 42" }]]),
+  );
+  const [child] = (await ada.call("jobs_transcripts", { agent: "guest" })).transcripts;
+  expect(await textOf(ada, child.id)).toContain("I help.");
+  await ada.call("jobs_share", { id: job, people: ["olga"] });
+  const { id } = await olga.call("agents_save_case", {
+    agent: "scribe",
+    job,
+    name: "Asks",
+    checks: { contains: ["I help.", 42] },
+  });
+  provider.requests.length = 0;
+  expect((await olga.call("agents_test", { agent: "scribe", saved: [id] })).results).toMatchObject([{ passed: true }]);
+  expect(provider.requests).toHaveLength(3);
+  await ada.call("rooms_forget", { room });
+  expect(await stored(child.id)).toBe(0);
 });

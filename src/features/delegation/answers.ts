@@ -15,6 +15,12 @@ import type { JobRow } from "../../kernel/store/schema/jobs.ts";
 import type { Answer } from "./results.ts";
 
 export const ASK = "agents_ask";
+/** The name of the step that takes in the child's answer. */
+export const ANSWER = "agents_answer";
+
+export function answerStep(ask: string): string {
+  return `${ask}:answer`;
+}
 
 /**
  * Returns the result that a finished call gives its job. For `agents_ask` that is the child's answer, which is stored
@@ -28,14 +34,14 @@ export async function finalResult(
 ): Promise<StoredResult | undefined> {
   const called = storedAt(run, step);
   if (name !== ASK || called.error) return called;
-  const key = `${step}:answer`;
+  const key = answerStep(step);
   if (run.results.has(key)) return storedAt(run, key);
   const child = await jobById(core.store, (called.result as Answer).job);
   if (!child) throw new LostJob();
   if (!isFinal(child.state)) return undefined;
   try {
     await core.gate.perform(run.caller, {
-      ...{ kind: "tool", name: "agents_answer", input: child.id, once: false, step: key },
+      ...{ kind: "tool", name: ANSWER, input: child.id, once: false, step: key },
       run: (read) => readAnswer(core, run, child, read),
     });
   } catch (error) {

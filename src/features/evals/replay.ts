@@ -13,6 +13,7 @@ import { type EffectivePermissions, effectivePermissions, evaluatePolicy } from 
 import { untrustedVoice } from "../../kernel/gate/provenance.ts";
 import { type CatalogView, entriesFor } from "../../kernel/gate/views.ts";
 import type { JobRun } from "../../kernel/jobs/executor.ts";
+import { ASK, answerStep } from "../delegation/answers.ts";
 import { loadSkillCapability } from "../skills/load.ts";
 import type { RecordedResult, TestCase } from "./cases.ts";
 import type { ReplayedCall } from "./results.ts";
@@ -80,7 +81,7 @@ export class ToolReplay {
       await capability.check?.(input, this.#caller);
       this.#caller.job.provenance = run.caller.job.provenance;
       const call: Call = {
-        ...{ caller: this.#caller, ceiling: run.caller.job.ceiling, read: run.collect },
+        ...{ caller: this.#caller, ceiling: run.caller.job.ceiling, read: run.collect, commitWithResult() {} },
         ...{ provenance: provenance ?? run.caller.job.provenance, signal: run.signal, progress: undefined },
       };
       replayed.asks = await this.#wouldAsk(call, capability, permissions, input);
@@ -89,6 +90,7 @@ export class ToolReplay {
       replayed.outcome = result ? "replayed" : "unrecorded";
       if (!result) throw new WardroomError("UNAVAILABLE", UNRECORDED);
       run.results.set(step, { result });
+      if (name === ASK) run.results.set(answerStep(step), { result });
       return { result };
     } catch (thrown) {
       const { code, message } = asWardroomError(thrown);

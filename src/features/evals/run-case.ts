@@ -91,7 +91,7 @@ export async function runCase(
   try {
     if (!ceilingAdmits(scope.ceiling, level))
       throw new WardroomError("DENIED", `This case holds ${level} data, which is above this version's ceiling.`);
-    const ended = await modelRunner({ ...core, gate: replay.asGate() }, testModels, briefers)
+    const ended = await modelRunner({ ...core, gate: replay.asGate() }, testModels, briefers.map(instructionsOnly))
       .run(run)
       .finally(() => Object.assign(result, scope.takeSpending(), { ms: Math.round(clock.monotonic() - startedAt) }));
     if (!("reply" in ended)) throw new WardroomError("UNAVAILABLE", "It ended without an answer.");
@@ -116,4 +116,9 @@ export async function runCase(
     for (const cleanUp of cleanUps) cleanUp();
   }
   return redactAll({ ...result, notices: [...notices] }, config, []);
+}
+
+/** A test takes a feature's instructions, but none of its stored text or files. */
+function instructionsOnly(brief: Briefer): Briefer {
+  return async (core, job) => ({ instructions: (await brief(core, job))?.instructions });
 }

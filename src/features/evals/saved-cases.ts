@@ -7,9 +7,11 @@ import { roomNamed } from "../../kernel/rooms/rooms.ts";
 import { query } from "../../kernel/store/query.ts";
 import type { CopyRow } from "../../kernel/store/schema/copies.ts";
 import type { Reader } from "../../kernel/store/transaction.ts";
+import { ANSWER, ASK } from "../delegation/answers.ts";
 import { isPrivateRoomOf, requireTranscript, transcriptDetail, type Viewer } from "../transcripts/access.ts";
 import { openTranscript } from "../transcripts/reading.ts";
-import type { TestCase } from "./cases.ts";
+import type { ToolEntry } from "../transcripts/results.ts";
+import type { RecordedResult, TestCase } from "./cases.ts";
 import type { SavedCase } from "./results.ts";
 
 /** What a saved case's row holds beside its text. */
@@ -94,7 +96,7 @@ export async function sourceFromTranscript(
   const isPrivate = await isPrivateRoomOf(reader, copy.room, copy.person);
   const readers = [
     ...(isPrivate ? [[copy.person, ...sharedWith]] : []),
-    ...(hasApprovals ? [[copy.person, viewer.principal.id, ...sharedWith]] : []),
+    ...(hasApprovals || provenance.ownNotes ? [[copy.person, viewer.principal.id]] : []),
   ];
   // People's messages have no classification, so everything in a restricted room counts as restricted.
   const level = (await roomNamed(reader, copy.room))?.ceiling === "restricted" ? "restricted" : "public";
@@ -102,15 +104,16 @@ export async function sourceFromTranscript(
     request,
     history: messages.slice(1, heading).map(({ role, text }) => ({ role: role === "assistant" ? role : "user", text })),
     voices: voices.get(first)?.filter((voice) => voice !== copy.person),
-    results: entries.flatMap((entry) =>
-      // A call that was refused has no result of the tool's own.
-      entry.kind === "tool" && entry.result !== undefined && entry.outcome !== "denied"
-        ? { tool: entry.name, input: entry.input, result: entry.result, voices: voices.get(entry) }
-        : [],
-    ),
+    results: entries.flatMap((entry) => (entry.kind === "tool" && recordedResultOf(entry, voices.get(entry))) || []),
   };
   return {
     ...{ room: copy.room, messages: copy.messages, first: copy.first, last: copy.last, content },
     detail: { job, needsRoom: !isPrivate, provenance: mergeProvenance(provenance, { voices: [], level, readers }) },
   };
+}
+
+function recordedResultOf({ name, input, result, outcome }: ToolEntry, voices?: string[]): RecordedResult | undefined {
+  // A call that was refused has no result of the tool's own. Nor has an ask, whose answer is a later step.
+  if (result === undefined || outcome === "denied" || (name === ASK && outcome === "ok")) return undefined;
+  return { tool: name === ANSWER ? ASK : name, input, result, voices };
 }

@@ -85,6 +85,7 @@ export class TestScope implements RunScope {
   }
 
   footprint = (): Footprint => NO_LOCKS;
+  isHeld = async (): Promise<boolean> => false;
   hasAsked = async (): Promise<boolean> => false;
   approvalAhead = async (): Promise<undefined> => undefined;
   storeWith(): void {}

@@ -40,7 +40,6 @@ const givenIn = query((db, $: { room: string; person: string }) =>
   db
     .selectFrom("copies")
     .selectAll()
-    .where("agent", "in", (eb) => eb.selectFrom("members").select("handle").where("members.room", "=", $.room))
     .where("kind", "=", "feedback")
     .where("room", "=", $.room)
     .where("person", "=", $.person)

@@ -5,7 +5,7 @@ import { mergeProvenance, NO_PROVENANCE } from "../../kernel/gate/provenance.ts"
 import { provenanceIn } from "../../kernel/rooms/events.ts";
 import { memoryLimits } from "./limits.ts";
 import type { NoteRow } from "./tables.ts";
-import { memoryOfJob } from "./visibility.ts";
+import { memoryOfJob, provenanceOfNote } from "./visibility.ts";
 
 const SAVE =
   "When you are told a preference or a fact that will matter in later conversations, keep it with memory_save.";
@@ -42,7 +42,7 @@ async function briefing({ store, config, clock }: Core, job: BriefedJob, names: 
     ...(stubs.length > 0 ? [...stubLines, STUBS] : []),
     ...(leftOut > 0 ? [`[Wardroom: ${leftOut} more notes are left out. memory_search finds them.]`] : []),
   ];
-  const provenance = whole.map(provenanceIn).reduce(mergeProvenance, NO_PROVENANCE);
+  const provenance = whole.map(provenanceOfNote).reduce(mergeProvenance, NO_PROVENANCE);
   return { instructions, material: { text: lines.join("\n"), provenance } };
 }
 

@@ -15,13 +15,13 @@ import { Note, NoteId, NoteText, Saved, showNote } from "./results.ts";
 import { addNote, deleteNote } from "./rows.ts";
 import { rankNotes } from "./search.ts";
 import type { NoteRow } from "./tables.ts";
-import { memoryOfJob, requireNote, visibleNotes } from "./visibility.ts";
+import { memoryOfJob, provenanceOfNote, requireNote, visibleNotes } from "./visibility.ts";
 
 /** A person's model client is left out, because nothing says who will see what it reads. */
 const isJobOrPerson = (caller: Caller): boolean => caller.job !== undefined || inPerson(caller);
 
 function show(notes: NoteRow[], { read }: Call): Note[] {
-  for (const note of notes) read(provenanceIn(note));
+  for (const note of notes) read(provenanceOfNote(note));
   return notes.map(showNote);
 }
 

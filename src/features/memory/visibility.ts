@@ -3,7 +3,7 @@ import type { Config } from "../../kernel/config/schema.ts";
 import { WardroomError } from "../../kernel/errors.ts";
 import { type Audience, mayRead } from "../../kernel/gate/audience.ts";
 import type { Caller, JobScope } from "../../kernel/gate/caller.ts";
-import { comesFromAny } from "../../kernel/gate/provenance.ts";
+import { comesFromAny, type Provenance } from "../../kernel/gate/provenance.ts";
 import { audienceOf, roomAudience } from "../../kernel/rooms/audience.ts";
 import { provenanceIn } from "../../kernel/rooms/events.ts";
 import { findRoom } from "../../kernel/rooms/rooms.ts";
@@ -142,4 +142,9 @@ export async function requireNote(tx: Tx, caller: Caller, config: Config, id: st
   const [note] = (await visibleNotes(tx, caller, config, tx.now, { ids: [id], limit: 1 })).notes;
   if (!note) throw new WardroomError("NOT_FOUND", "There is no such note. memory_list shows the notes and their ids.");
   return note;
+}
+
+/** Returns what a job takes on by reading a note. */
+export function provenanceOfNote(note: NoteRow): Provenance {
+  return { ...provenanceIn(note), ...(note.person !== null && { ownNotes: true }) };
 }

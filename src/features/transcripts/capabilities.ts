@@ -76,6 +76,7 @@ export function transcriptCapabilities(core: Core) {
         return {
           ...(await summaryOf(viewer, copy)),
           sharedWith: transcriptDetail(copy).sharedWith,
+          sharesNotes: transcriptDetail(copy).sharesNotes ?? false,
           owners: await ownersOf(store, copy.agent, config.current),
           isOwner: ownsAgent(caller.principal, copy.agent, config.current),
           entries,
@@ -119,10 +120,14 @@ export function transcriptCapabilities(core: Core) {
       input: z.object({
         id: JobId,
         people: z.array(Handle).max(transcriptLimits.sharedWith).describe("It replaces the earlier list."),
+        notes: z
+          .boolean()
+          .default(false)
+          .describe("Also show them your own notes that the job read, and what follows."),
       }),
       subject: async ({ id }, _, reader) => (await findCopy(reader, "transcript", id))?.id,
       result: Transcript.pick({ sharedWith: true }),
-      async commit({ id, people }, { caller }, tx) {
+      async commit({ id, people, notes }, { caller }, tx) {
         const viewer = await viewerOf(tx, caller, config.current);
         const copy = await requireTranscript(tx, viewer, id, config.current, tx.now);
         if (caller.principal.id !== copy.person)
@@ -137,7 +142,7 @@ export function transcriptCapabilities(core: Core) {
             throw new WardroomError("DENIED", message);
           }
         }
-        await shareTranscript(tx, copy, sharedWith);
+        await shareTranscript(tx, copy, sharedWith, notes);
         return { sharedWith };
       },
     }),

@@ -5,7 +5,7 @@ import type { Service } from "../../kernel/service.ts";
 import { query } from "../../kernel/store/query.ts";
 import { expiryOf } from "./access.ts";
 import { transcriptCapabilities } from "./capabilities.ts";
-import { endSharesAgain } from "./sharing.ts";
+import { narrowSharesAgain } from "./sharing.ts";
 
 const PAGE = 500;
 /** A transcript can be many megabytes. */
@@ -23,7 +23,7 @@ const pageAfter = query((db, $: { after: string }) =>
 
 /** What a job's model was sent and said, for agents with `keepTranscripts`. The model loop calls recorder.ts. */
 export const transcriptsFeature = defineFeature({
-  afterRestore: [endSharesAgain],
+  afterRestore: [narrowSharesAgain],
   create: ({ core }) =>
     ({ capabilities: transcriptCapabilities(core), sweep: (now) => deleteExpired(core, now) }) satisfies Service,
 });

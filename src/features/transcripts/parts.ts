@@ -33,6 +33,8 @@ export interface TranscriptDetail {
   /** The message that asked. */
   event: number;
   sharedWith: string[];
+  /** Those people may also read what follows the asker's own notes. */
+  sharesNotes?: boolean;
 }
 
 /** Returns a message's words. Pictures and signed reasoning are left out. */

@@ -34,7 +34,10 @@ export async function openTranscript(
   copy: CopyRow,
 ): Promise<OpenedTranscript> {
   const { id, kind } = viewer.principal;
-  const seesApprovals = id === copy.person || kind === "operator" || transcriptDetail(copy).sharedWith.includes(id);
+  const { sharedWith, sharesNotes } = transcriptDetail(copy);
+  const isOwn = id === copy.person || kind === "operator";
+  const seesApprovals = isOwn || sharedWith.includes(id);
+  const seesNotes = isOwn || (seesApprovals && sharesNotes);
   // A call is stored before it is known whether it needs an approval.
   if (!seesApprovals && (await jobById(reader, copy.id))?.finishedAt === null)
     throw new WardroomError("CONFLICT", `This job has not ended. Until it does, only ${copy.person} can open it.`);
@@ -44,6 +47,7 @@ export async function openTranscript(
   let withheld: ModelEntry["withheld"];
   async function take(provenance: Provenance): Promise<void> {
     if (!withheld && !(await viewer.mayRead(provenance))) withheld = "readers";
+    if (provenance.ownNotes && !seesNotes) withheld ??= "notes";
     if (!withheld) opened.provenance = mergeProvenance(opened.provenance, provenance);
   }
 

@@ -5,7 +5,7 @@ import { approvalsOfJob } from "../../kernel/approvals/rows.ts";
 import { BILLION } from "../../kernel/budgets/usage.ts";
 import type { StepInfo } from "../../kernel/gate/caller.ts";
 import type { Core } from "../../kernel/gate/core.ts";
-import { withoutMessageIds } from "../../kernel/gate/provenance.ts";
+import { type Provenance, withoutMessageIds } from "../../kernel/gate/provenance.ts";
 import type { EndedStep, JobRun, StepObserver } from "../../kernel/jobs/executor.ts";
 import { jobById } from "../../kernel/jobs/rows.ts";
 import { SUMMARY_STEP } from "../../kernel/jobs/steps.ts";
@@ -34,12 +34,17 @@ const insertTranscript = query((db, $: CopyRow & { event: number }) =>
     .columns([...TEXT_COLUMNS, ...NUMBER_COLUMNS])
     .expression((eb) =>
       eb
-        .selectFrom("members")
+        .selectFrom("rooms")
         .select(TEXT_COLUMNS.map((name) => sql`cast(${$[name]} as text)`.as(name)))
         .select(NUMBER_COLUMNS.map((name) => sql`cast(${$[name]} as bigint)`.as(name)))
-        .where("members.room", "=", $.room)
-        .where("members.handle", "=", $.agent)
-        .where("forgot", "<", $.event),
+        .where("name", "=", $.room)
+        .where(({ not, exists, selectFrom }) => {
+          const member = selectFrom("members")
+            .select("handle")
+            .where("members.room", "=", $.room)
+            .where("handle", "=", $.agent);
+          return not(exists(member.where("forgot", ">=", $.event)));
+        }),
     )
     .onConflict((conflict) => conflict.doNothing()),
 ).with({ concurrent: true });
@@ -135,7 +140,7 @@ class Recorder implements StepObserver {
       ...{ kind: "tool", at, ms, name: step.name, outcome, voices: read.voices },
       input: name === "tools_call" ? (input as { input?: unknown }).input : input,
       result: outputOf(stored, `${turn + 1}.${place + 1}`, this.core.config.current).text,
-      provenance: withoutMessageIds(provenanceIn(job)),
+      provenance: provenanceOfPart(job),
     });
   }
 
@@ -157,7 +162,7 @@ class Recorder implements StepObserver {
     if (!isDeepStrictEqual(tools, before.tools)) sent.tools = tools;
 
     this.#storeRow(tx, job);
-    const provenance = withoutMessageIds(provenanceIn(job));
+    const provenance = provenanceOfPart(job);
     this.#add(tx, { kind: "request", at: tx.now, model: name, isSummary, sent, provenance });
     tx.afterCommit(() => {
       this.#unstored = undefined;
@@ -187,4 +192,9 @@ class Recorder implements StepObserver {
   #add(tx: Tx, part: Part): void {
     addPart(tx, this.core.keys, this.run.job.id, this.#nextPart++, part);
   }
+}
+
+function provenanceOfPart(job: JobRow): Provenance {
+  const provenance = provenanceIn(job);
+  return { ...withoutMessageIds(provenance), ownNotes: provenance.ownNotes };
 }

@@ -11,10 +11,10 @@ export const SentMessage = z.object({
 export type SentMessage = z.infer<typeof SentMessage>;
 
 const withheld = z
-  .enum(["readers", "approval"])
+  .enum(["readers", "notes", "approval"])
   .optional()
   .describe(
-    "Why text is left out: the job had read something that you may not, or had asked for an approval that you may not see.",
+    "Why text is left out: the job had read something that you may not, or its asker's own notes, or had asked for an approval that you may not see.",
   );
 
 export const ModelEntry = z.object({
@@ -64,6 +64,7 @@ export type TranscriptSummary = z.infer<typeof TranscriptSummary>;
 
 export const Transcript = TranscriptSummary.extend({
   sharedWith: z.array(z.string()),
+  sharesNotes: z.boolean(),
   owners: z.array(z.string()).describe("The agent's owners."),
   isOwner: z.boolean().describe("You are one of them, and so may save it as a test case."),
   entries: z.array(z.discriminatedUnion("kind", [ModelEntry, ToolEntry])),

@@ -6,19 +6,29 @@ import type { CopyRow } from "../../kernel/store/schema/copies.ts";
 import type { Tx } from "../../kernel/store/transaction.ts";
 import { transcriptDetail } from "./access.ts";
 
-const shareEnded = defineRemoval("transcript share", { id: z.string(), people: z.array(z.string()) });
+const shareNarrowed = defineRemoval("transcript share", {
+  id: z.string(),
+  sharedWith: z.array(z.string()),
+  sharesNotes: z.boolean(),
+});
 
-/** Replaces the list of people with whom a transcript is shared. */
-export async function shareTranscript(tx: Tx, copy: CopyRow, sharedWith: string[]): Promise<void> {
-  const detail = transcriptDetail(copy);
-  const people = detail.sharedWith.filter((person) => !sharedWith.includes(person));
-  await setDetail(tx, copy.id, { ...detail, sharedWith });
-  if (people.length > 0) await shareEnded.record(tx, { id: copy.id, people });
+/** Replaces the terms on which a transcript is shared. */
+export async function shareTranscript(
+  tx: Tx,
+  copy: CopyRow,
+  sharedWith: string[],
+  sharesNotes: boolean,
+): Promise<void> {
+  const before = transcriptDetail(copy);
+  await setDetail(tx, copy.id, { ...before, sharedWith, sharesNotes });
+  if (before.sharedWith.some((person) => !sharedWith.includes(person)) || (before.sharesNotes && !sharesNotes))
+    await shareNarrowed.record(tx, { id: copy.id, sharedWith, sharesNotes });
 }
 
-export const endSharesAgain = repeatRemoval(shareEnded, async (tx, { id, people }) => {
+export const narrowSharesAgain = repeatRemoval(shareNarrowed, async (tx, { id, sharedWith, sharesNotes }) => {
   const copy = await findCopy(tx, "transcript", id);
   if (!copy) return;
-  const remaining = transcriptDetail(copy).sharedWith.filter((person) => !people.includes(person));
-  await shareTranscript(tx, copy, remaining);
+  const restored = transcriptDetail(copy);
+  const remaining = restored.sharedWith.filter((person) => sharedWith.includes(person));
+  await shareTranscript(tx, copy, remaining, sharesNotes && restored.sharesNotes === true);
 });

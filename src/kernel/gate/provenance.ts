@@ -18,6 +18,8 @@ export interface Provenance {
   messages?: number[] | undefined;
   /** The people whose unapproved instructions a job, or a job above it, follows. It reads only what they may read. */
   editors?: string[] | undefined;
+  /** The job has read its asker's own notes. Its answer may use them, but its transcript shows them to nobody else. */
+  ownNotes?: true | undefined;
 }
 
 const UNTRUSTED = "untrusted:";
@@ -58,13 +60,14 @@ export function mergeProvenance(a: Provenance, b: Provenance): Provenance {
   if (a.messages && b.messages) merged.messages = [...new Set([...a.messages, ...b.messages])];
   else if (a.messages ?? b.messages) merged.messages = a.messages ?? b.messages;
   if (a.editors || b.editors) merged.editors = [...new Set([...(a.editors ?? []), ...(b.editors ?? [])])];
+  if (a.ownNotes || b.ownNotes) merged.ownNotes = true;
   return merged;
 }
 
-/** Returns the provenance for text that leaves a job. Its editors, and the messages that it has read, stay with it. */
+/** Returns the provenance for text that leaves a job. Its editors, messages and mark for notes stay with the job. */
 export function withoutMessageIds(provenance: Provenance): Provenance {
-  if (!provenance.messages && !provenance.editors) return provenance;
-  const { messages: _, editors: __, ...rest } = provenance;
+  if (!provenance.messages && !provenance.editors && !provenance.ownNotes) return provenance;
+  const { messages: _, editors: __, ownNotes: ___, ...rest } = provenance;
   return rest;
 }
 

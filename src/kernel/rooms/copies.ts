@@ -1,11 +1,13 @@
-import { sql } from "kysely";
+import { type Kysely, sql } from "kysely";
 import { z } from "zod";
 import { WardroomError } from "../errors.ts";
 import type { Keys } from "../identity/keys.ts";
 import { seal, unsealWithAny } from "../identity/vault.ts";
+import { underRoomLock } from "../store/locks.ts";
 import { columns, listIn, query } from "../store/query.ts";
 import { defineRemoval } from "../store/removals.ts";
 import type { CopyPartRow, CopyRow } from "../store/schema/copies.ts";
+import type { Tables } from "../store/tables.ts";
 import type { Reader, Tx } from "../store/transaction.ts";
 import { dropSummaries } from "./summaries.ts";
 
@@ -59,17 +61,22 @@ const remove = query((db, $: { ids: string }, dialect) =>
 const removeParts = query((db, $: { ids: string }, dialect) =>
   db.deleteFrom("copy_parts").where("copy", "in", listIn($.ids, dialect)),
 );
+/** An agent that is no member was asked by one, so its transcripts hold the same conversation. */
+function forgotten(db: Kysely<Tables>, $: Member) {
+  const members = db.selectFrom("members").select("handle").where("members.room", "=", $.room);
+  return db
+    .selectFrom("copies")
+    .select("id")
+    .where("room", "=", $.room)
+    .where("kind", "=", "transcript")
+    .where((eb) => eb("agent", "=", $.agent).or("agent", "not in", members));
+}
 const removeTranscriptParts = query((db, $: Member) =>
-  db.deleteFrom("copy_parts").where("copy", "in", (eb) =>
-    eb
-      .selectFrom("copies")
-      .select("id")
-      .where((it) => it.and({ ...columns($, "agent", "room"), kind: "transcript" })),
-  ),
-).with({ concurrent: true });
-const removeTranscripts = query((db, $: Member) =>
-  db.deleteFrom("copies").where((eb) => eb.and({ ...columns($, "agent", "room"), kind: "transcript" })),
-).with({ concurrent: true });
+  db.deleteFrom("copy_parts").where("copy", "in", forgotten(db, $)),
+).with({ concurrent: underRoomLock });
+const removeTranscripts = query((db, $: Member) => db.deleteFrom("copies").where("id", "in", forgotten(db, $))).with({
+  concurrent: underRoomLock,
+});
 
 /** Returns the columns that say which messages a copy may repeat. */
 export function sourcesOf(messages: number[] = []): Sources {

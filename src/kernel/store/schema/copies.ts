@@ -36,7 +36,9 @@ export const copyTables = `
     at bigint not null, "expiresAt" bigint, messages text not null, "first" bigint not null, "last" bigint not null,
     detail text not null
   );
-  create index copies_of_agent on copies (agent, kind, room);
+  create index copies_in_room on copies (room, kind);
+  create index copies_cases on copies (agent, id) where kind = 'case';
+  create index copies_feedback on copies (agent, id) where kind = 'feedback';
   create index copies_of_messages on copies ("last", "first");
   create table copy_parts ("copy" text not null, n bigint not null, sealed text not null, primary key ("copy", n));
 `;
