@@ -58,7 +58,7 @@ test("a transcript holds each request, answer and call, encrypted, and only if i
 
   const leaky = await answered(ada, name, `The key is ${secret}-${secret}`);
   expect(JSON.stringify((await transcriptOf(ada, leaky)).entries)).not.toContain(secret);
-  const model = await server.token("ada", { model: true });
+  const model = await server.token("ada", { forModel: true });
   expect((await model.attempt("jobs_transcript", { id: job })).body.error.code).toBe("CAPABILITY_NOT_FOUND");
 });
 
@@ -279,7 +279,7 @@ test("an agent that is asked by another keeps its own transcript, and its answer
   const { ada, olga, provider, privateRoom, answered, stored } = await startStage({
     agents: {
       scribe: { ...scribe, allow: ["agents_ask", "workspace_run"] },
-      guest: { ...scribe, allow: [], instructions: "I help." },
+      guest: { ...scribe, instructions: "I help." },
     },
   });
   const room = await privateRoom(ada);

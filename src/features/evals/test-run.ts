@@ -128,7 +128,14 @@ export function createTestRun(core: Core, request: TestRequest): JobRun & { call
       scope.provenance = mergeProvenance(scope.provenance, read);
     },
     filesOf: async () => [],
-    ...{ reportOutage: notice, reportCompaction: notice, draft: ignore, progress: ignore, setActivity: ignore },
+    ...{
+      reportOutage: notice,
+      reportCompaction: notice,
+      draft: ignore,
+      showReasoning: ignore,
+      progress: ignore,
+      setActivity: ignore,
+    },
     ...{ remember: notInTest, token: notInTest, keepWaiting: notInTest, wake: notInTest, leave: notInTest },
   };
 }
