@@ -53,7 +53,7 @@ function Outcome({ title, result }: { title: string | undefined; result: CaseRes
         <Tag tone={passed ? "good" : error ? "warn" : "bad"}>
           {passed ? "passed" : error ? "could not run" : "failed"}
         </Tag>
-        <span className="muted figures">
+        <span className="muted trailing">
           {cost(costUsd)}
           {!!verdictCostUsd && ` and ${cost(verdictCostUsd)} for the verdict`} · {duration(ms)}
         </span>

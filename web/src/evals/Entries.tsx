@@ -41,7 +41,7 @@ function Heading(props: { icon: ReactNode; title: string; figures: unknown[]; ch
       {props.icon}
       <h3>{props.title}</h3>
       {props.children}
-      <span className="muted figures">{props.figures.filter(Boolean).join(" · ")}</span>
+      <span className="muted trailing">{props.figures.filter(Boolean).join(" · ")}</span>
     </div>
   );
 }
@@ -122,9 +122,9 @@ export function Passage({ label, text, isCode }: { label: string; text: string; 
   const [isWhole, setWhole] = useState(false);
   const isLong = text.length > SHOWN_CHARACTERS;
   return (
-    <div className="passage">
+    <div>
       <p className="muted">{label}</p>
-      <pre className={isCode ? undefined : "prose"} dir="auto">
+      <pre className={isCode ? undefined : "sentences"} dir="auto">
         {isLong && !isWhole ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text}
       </pre>
       {isLong && (

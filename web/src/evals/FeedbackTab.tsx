@@ -70,7 +70,7 @@ function Item({ rating, at, text }: Feedback): ReactNode {
           <Time at={at} withDate />
           {!text && " · From a conversation that you may not read."}
         </span>
-        <span className="row figures">
+        <span className="row trailing">
           {text?.room && (
             <a className="link" href={roomLink(text.room, text.thread, text.message)}>
               See it in {roomLabel(text.room)}
@@ -84,7 +84,7 @@ function Item({ rating, at, text }: Feedback): ReactNode {
         </span>
       </div>
       {text?.comment && (
-        <p className="words" dir="auto">
+        <p className="as-typed" dir="auto">
           {text.comment}
         </p>
       )}

@@ -85,7 +85,7 @@ function RunCases({ agent, cases }: { agent: Agent; cases: SavedCase[] }): React
       title="Run the tests"
       hint="The model is called, and costs what it always does. No tool is called, and nothing is posted."
     >
-      <div className="row choices">
+      <div className="row versions-to-test">
         {others.length > 0 && (
           <>
             <Choice

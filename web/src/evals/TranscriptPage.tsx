@@ -67,7 +67,7 @@ function Whole({ transcript }: { transcript: Transcript }): ReactNode {
   return (
     <Section title={`${agent}'s job for ${asker}`} hint={hint} actions={actions}>
       {request && (
-        <p className="callout words" dir="auto">
+        <p className="callout as-typed" dir="auto">
           {request}
         </p>
       )}
