@@ -21,7 +21,6 @@ export function Entries({ entries, asker }: { entries: Entry[]; asker: string })
   return (
     <ol className="entries">
       {entries.map((entry, place) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: a transcript only grows at its end
         <li key={place} className="boxed stack tight">
           {entry.kind === "model" ? <ModelCall entry={entry} /> : <ToolCall entry={entry} />}
           {entry.withheld && (
@@ -83,7 +82,6 @@ function Sent({ sent: { kept, messages, tools } }: { sent: NonNullable<ModelEntr
     <div className="stack tight">
       {kept > 0 && <p className="muted">The first {counted(kept, "message")} were those of the turn before.</p>}
       {messages.map(({ role, text, calls = [] }, place) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: a request never changes
         <Passage key={place} label={ROLES[role]} text={[text, callsAsText(calls)].filter(Boolean).join("\n")} />
       ))}
       {tools && <Passage label="Tools that it was offered" text={tools.join(", ") || "None"} isCode />}

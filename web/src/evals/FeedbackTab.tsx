@@ -46,7 +46,6 @@ export function FeedbackTab({ agent: { name } }: AgentTabProps): ReactNode {
               {feedback.length === 0 && <Blank icon={<ThumbsUp />} title="None yet" />}
               <ol className="entries">
                 {feedback.map((item, place) => (
-                  // biome-ignore lint/suspicious/noArrayIndexKey: a withheld item has nothing else to tell it by
                   <Item key={place} {...item} />
                 ))}
               </ol>
