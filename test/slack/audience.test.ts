@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { startProvider, turns } from "../fixtures/provider.ts";
 import { eventually } from "../fixtures/wardroom.ts";
 import { startWorld } from "./world.ts";
 
@@ -48,6 +49,34 @@ test("an answer is withheld from someone who joined while the job ran, even if n
   await channel.shown("This message is withheld");
   expect(JSON.stringify(slack.calls)).not.toContain(SECRET);
   expect((await ada.read(channel.room)).at(-1).text).toBe(SECRET);
+});
+
+test("an answer that is being written is not shown to someone who has joined unannounced", { tags }, async () => {
+  let write;
+  const writing = (_, response) => {
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    write = (content, finish_reason = null) => {
+      response.write(`data: ${JSON.stringify({ choices: [{ index: 0, delta: { content }, finish_reason }] })}\n\n`);
+      if (finish_reason) response.end("data: [DONE]\n\n");
+    };
+  };
+  const { model } = await startProvider(turns([["files_look", {}]], writing));
+  const change = (settings) => Object.assign(settings.models, { main: model });
+  const { slack, server } = await startWorld({ statusSeconds: 0.01 }, { change });
+  const channel = await slack.channel(["ada"]);
+  await channel.say("ada", "@app look");
+  await channel.shown("Working");
+  await eventually(() => expect(write).toBeDefined());
+  slack.losesEvents = true;
+  await channel.invite("gus");
+  // Nothing but the check before the first draft can lower the ceiling.
+  await eventually(async () => {
+    write(`${SECRET} `);
+    expect(await server.sql("select ceiling from rooms")).toEqual([{ ceiling: "partner" }]);
+  });
+  write(SECRET, "stop");
+  await channel.shown("This message is withheld");
+  expect(JSON.stringify(slack.calls)).not.toContain("secret is");
 });
 
 test("internal answers are withdrawn when an outsider can read the history, and others stay", { tags }, async () => {

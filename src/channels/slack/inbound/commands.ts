@@ -35,7 +35,7 @@ async function listAgents(context: SlackContext, tx: Tx, incoming: IncomingMessa
   const exposure = await syncRoom(context, tx, channel.id);
   const present = await membersOf(tx, channelRoomName(channel.id));
   const lines = Object.entries(config.agents)
-    .filter(([handle]) => mayAsk(sender.principal, handle, config))
+    .filter(([handle, { stored }]) => !stored?.isDraft && mayAsk(sender.principal, handle, config))
     .map(([handle, { description }]) => {
       const note = present.includes(handle) ? " (in this channel)" : "";
       return `- **${handle}**${note}${description ? `: ${description}` : ""}`;

@@ -52,7 +52,7 @@ export async function impliedAgent(
   const root = rootOf(message);
   const event = root ? await eventOfMessage(reader, channel.id, root) : undefined;
   const job = event?.job ? await jobById(reader, event.job) : undefined;
-  const all = Object.keys(config.agents);
+  const all = Object.entries(config.agents).flatMap(([name, { stored }]) => (stored?.isDraft ? [] : name));
   const candidates = [job?.agent, event && detailIn(event).jobs?.[0]?.agent, settings.defaultAgent];
   return [...candidates, all.length === 1 ? all[0] : undefined].find((name) => name && agentNamed(config, name));
 }
