@@ -298,6 +298,8 @@ export const stages = {
       "# install the registration": (_, { synapse }) => synapse.restart(),
     },
   },
+  // With the page's configuration, the server would call Slack itself.
+  "docs/guides/operators/connect-slack.md": { configurations: 0 },
   "docs/guides/builders/connect-a-model.md": { setUp: ada() },
   "docs/guides/operators/monitor-the-server.md": {
     before: async ({ swaps }) => (swaps["127.0.0.1:9464"] = `127.0.0.1:${await freePort()}`),

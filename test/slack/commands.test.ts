@@ -7,7 +7,8 @@ import { startWorkspace, TOKENS } from "./workspace.ts";
 
 test("setup prints the manifest, two tokens finish it, and the doctor checks them", async () => {
   const [slack, { settings }] = [await startWorkspace(), await startAgents()];
-  const server = await startWardroom(settings);
+  // A tool server can still be named slack.
+  const server = await startWardroom({ ...settings, tools: { ...settings.tools, slack: settings.tools.files } });
   await server.person("ada");
   const read = (name) => readFileSync(join(server.folder, name), "utf8");
   const setUp = (env, ...options) => cli(server.folder, ["slack", "setup", "--api-url", slack.apiUrl, ...options], env);

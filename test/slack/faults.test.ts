@@ -65,8 +65,8 @@ test("while the tokens are revoked, events and replies wait, and the log and the
   for (const socket of slack.sockets.clients) socket.terminate();
   for (const key of ["botToken", "appToken"])
     await eventually(() => expect(server.log).toContain(`Slack refuses slack.${key} (token_revoked)`));
-  const { findings } = await server.operator.call("slack_doctor");
-  expect(findings.filter(({ state }) => state === "failed")).toHaveLength(2);
+  const { findings } = await server.operator.call("doctor_examine");
+  expect(findings.filter(({ area, state }) => area === "slack" && state === "failed")).toHaveLength(2);
   for (const token of Object.values(TOKENS)) expect(server.log).not.toContain(token);
 
   slack.revoked.clear();

@@ -1,23 +1,21 @@
-import { z } from "zod";
 import { defineFeature } from "../../feature.ts";
-import { defineCapability } from "../../kernel/gate/capability.ts";
-import type { Core } from "../../kernel/gate/core.ts";
 import { runWhileConfigured } from "../bridge/on-demand.ts";
-import { Finding } from "../bridge/results.ts";
 import { slackChannel } from "./channel.ts";
-import { requireSlackConfig, slackConfig } from "./config.ts";
+import { slackConfig } from "./config.ts";
 import { sweepSlackTables } from "./sweep.ts";
 import { slackRestoreSteps, slackTables } from "./tables.ts";
 
-/** Channels and direct messages of a Slack workspace, in which agents take part through one app. */
+/**
+ * Channels and direct messages of a Slack workspace, in which agents take part through one app. It has no capabilities
+ * and reserves no prefix, so a tool server can be named `slack`.
+ */
 export const slackFeature = defineFeature({
-  prefixes: ["slack"],
   config: slackConfig,
   channel: slackChannel,
   migrations: { 2: [slackTables] },
   afterRestore: slackRestoreSteps,
   create: (kernel) => ({
-    capabilities: [doctorCapability(kernel.core)],
+    capabilities: [],
     sweep: (now: number) => sweepSlackTables(kernel.core.store, now),
     ...runWhileConfigured(kernel.core, {
       name: "Slack",
@@ -30,18 +28,3 @@ export const slackFeature = defineFeature({
     return { doors: [(app, parts) => slackDoor(app, parts, async (body) => (await instance()).receive(body))] };
   },
 });
-
-function doctorCapability(core: Core) {
-  return defineCapability({
-    name: "slack_doctor",
-    summary: "Check the Slack app's tokens and scopes, and say what is wrong.",
-    effect: "read",
-    access: "admins",
-    input: z.object({}),
-    result: z.object({ findings: z.array(Finding) }),
-    async run() {
-      const settings = requireSlackConfig(core.config.current);
-      return { findings: await (await import("./admin/doctor.ts")).examine(core, settings) };
-    },
-  });
-}

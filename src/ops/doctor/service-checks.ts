@@ -83,5 +83,7 @@ export const email: Check = async ({ core: { config } }) => {
 export const matrix: Check = async ({ core: { config }, call }) =>
   config.current.matrix ? (await call<{ findings: Finding[] }>("matrix_doctor")).findings : [];
 
-export const slack: Check = async ({ core: { config }, call }) =>
-  config.current.slack ? (await call<{ findings: Finding[] }>("slack_doctor")).findings : [];
+export const slack: Check = async ({ core }) => {
+  const settings = core.config.current.slack;
+  return settings ? (await import("../../channels/slack/admin/doctor.ts")).examine(core, settings) : [];
+};

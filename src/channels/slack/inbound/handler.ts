@@ -140,7 +140,7 @@ class Batch {
     if (sender.denial) return handleOnce(context, id);
     // The copy keeps its voices, so a person's edit cannot bring in someone else's words.
     const text = (await this.#markdownOf(message)) + (message.bot_id ? quotationIn(message) : "");
-    const action = { name: "slack_edit", storedBytes: Buffer.byteLength(text) };
+    const action = { name: "rooms_edit", storedBytes: Buffer.byteLength(text) };
     return handleThroughGate(context, { id, sender }, action, async (tx) => {
       const copy = await eventById(tx, original.event ?? 0);
       if (copy) await editCopy(tx, copy, text.trim());
@@ -157,7 +157,7 @@ class Batch {
       const copy = original?.event ? await eventById(tx, original.event) : undefined;
       if (!copy || !sender) return;
       await removeCopy(context.jobs, tx, copy, copy.sender);
-      auditEvent(context, tx, { id, sender }, "slack_delete", "ok");
+      auditEvent(context, tx, { id, sender }, "rooms_delete", "ok");
     });
   }
 
