@@ -48,6 +48,7 @@ test("on a phone, a mention behind an open thread or the menu stays unread until
   const thread = await tell("The plan");
   const page = await openPage(ada.link, PHONE);
   await message(page, "The plan").waitFor();
+  await becomes(counts, [0, 0]);
   await page.goto(`${server.url}/#/rooms/ops/${thread}`);
   await button(threadOf(page), "Follow").tap();
   await button(threadOf(page), "Unfollow").waitFor();
@@ -137,7 +138,7 @@ test("a mention in an old thread waits on its own page, badges follow edits, and
   await mentions.press("Enter");
   await threadOf(page).locator(".target").waitFor();
   await becomes(counts, [0, 0]);
-  await link(page, "Mentions and threads").click();
+  await link(page, "Mentions and threads").press("Enter");
   await link(page, "Threads").click();
   await tell("One more thing", { thread });
   const threads = page.getByRole("list", { name: "Threads" });

@@ -296,7 +296,11 @@ test("after a SIGKILL and a refused stream, the room mends itself with nothing m
   await counted(page.getByText("Connection lost"), 0);
   await bob.call("rooms_say", { room: "ops", text: all.at(-1) });
   await eventually(async () => {
-    await page.locator(".day").first().scrollIntoViewIfNeeded({ timeout: 1000 });
+    // The room is now open at the first message that was missed, with more to read on both sides.
+    for (const edge of [page.locator(".day").first(), messages(page).last()]) {
+      await edge.scrollIntoViewIfNeeded({ timeout: 1000 });
+      await page.evaluate(() => new Promise(requestAnimationFrame));
+    }
     expect(await texts(page)).toEqual(all);
   });
 });

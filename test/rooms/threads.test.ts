@@ -1,11 +1,12 @@
 import { expect, test } from "vitest";
 import { HOUR } from "../../src/kernel/clock.ts";
+import { startProvider } from "../fixtures/provider.ts";
 import { eventually, startWardroom } from "../fixtures/wardroom.ts";
 
 const room = "plans";
 
-async function team() {
-  const server = await startWardroom();
+async function team(settings) {
+  const server = await startWardroom(settings);
   const [ada, ben, cy] = [await server.person("ada"), await server.person("ben"), await server.person("cy")];
   await ada.call("rooms_create", { name: room, members: ["ben", "cy"] });
   const say = async (who, text, thread) => (await who.call("rooms_say", { room, text, thread })).id;
@@ -76,6 +77,17 @@ test("a person follows and unfollows, and only a mention or their own reply draw
   expect(await followed(ada, { before })).toEqual([["Plan", "Two, `@ada`, ada and @adam", 2]]);
   expect(await followed(ada, { thread: older })).toEqual([["Older", "Revived", 1]]);
   expect((await ada.attempt("rooms_follow", { room, thread: reply })).status).toBe(404);
+});
+
+test("an asker follows the thread in which an agent answers, and so does whoever the answer mentions", async () => {
+  const { model } = await startProvider(() => "Ask @cy.");
+  const { server, ada, ben, cy, say } = await team({ models: { main: model }, agents: { scribe: { model: "main" } } });
+  await ada.call("rooms_invite", { room, member: "scribe" });
+  const thread = await say(ada, "Plan");
+  const { jobs } = await ben.call("rooms_say", { room, text: "@scribe who knows?", thread });
+  await ben.reply(jobs[0].id);
+  for (const who of [ada, ben, cy]) expect(await followed(who)).toEqual([["Plan", "Ask @cy.", 2]]);
+  expect(await server.sql("select handle from thread_follows")).toHaveLength(3);
 });
 
 test("mentions and threads end with a membership, and with retention", { tags: ["R1"] }, async () => {

@@ -124,7 +124,8 @@ export class MessagePoster {
     };
     const event = { room: room.name, thread, sender: sender.id, text, key, job: parent?.id, provenance, detail };
     const id = await appendEvent(tx, "message", event);
-    followOnReply(tx, room, { ...event, id });
+    // The message that asked for a job has already drawn in everyone but those whom its answer mentions.
+    if (!kind || /[@＠]/.test(text)) followOnReply(tx, room, { ...event, id });
     tx.afterCommit(() => this.presence.setTyping(sender.id, room.name, false));
 
     if (answered) {

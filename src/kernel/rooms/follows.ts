@@ -20,9 +20,11 @@ const addFollowers = query((db, $: Reply, dialect) =>
       db
         .selectFrom("members")
         .innerJoin("events as root", "root.room", "members.room")
+        .innerJoin("principals", "principals.handle", "members.handle")
         .select(["members.room", "root.id", "members.handle"])
         .select([sql<number>`cast(${$.seen} as bigint)`.as("seen"), sql.lit(1).as("following")])
         .where("members.room", "=", $.room)
+        .where("principals.kind", "!=", "agent")
         .where("root.id", "=", $.thread)
         .where((eb) =>
           eb.or([
