@@ -194,6 +194,36 @@ test("on a slow link, messages queue in order behind an upload, a change of room
   await counted(page.locator(".outgoing"), 0);
 });
 
+test("a stale tab follows a thread once, and keeps the text of an edit or a reply that is refused", async () => {
+  const { server, ada, tell } = await team();
+  const thread = await tell("The plan");
+  const { id } = await ada.call("rooms_say", { room: "ops", text: "Teh answer" });
+  const page = await openPage("about:blank");
+  await page.route("**/events?*", () => {});
+  await page.goto(ada.link);
+  await page.goto(`${server.url}/#/rooms/ops/${thread}`);
+  await button(page, "Follow").waitFor();
+  await ada.call("rooms_follow", { room: "ops", thread });
+  await button(page, "Follow").press("Enter");
+  await button(page, "Unfollow").waitFor();
+
+  await ada.call("rooms_delete", { room: "ops", id });
+  await message(page, "Teh answer").press("e");
+  await page.getByLabel("Edit message").fill("The answer");
+  await page.keyboard.press("Enter");
+  await page.getByRole("alert").getByText("There is no message").waitFor();
+  expect(await page.getByLabel("Edit message").inputValue()).toBe("The answer");
+
+  await ada.call("rooms_update", { room: "ops", archived: true });
+  await box(threadOf(page)).focus();
+  await enter(page, "Too late", "Also this");
+  await threadOf(page).getByRole("alert").getByText("is archived").waitFor();
+  await button(threadOf(page), "Discard").dblclick();
+  await threadOf(page).getByRole("alert").waitFor();
+  await button(threadOf(page), "Edit").press("Enter");
+  expect(await box(threadOf(page)).inputValue()).toBe("Also this");
+});
+
 test("what people type is shown as typed, and an agent's reply is still Markdown", async () => {
   const { ada } = await team(() => "1500. First\n1501. Second is \\*starred\\* and un*believ*able");
   const typed = ["1500. That is the price", "[Jira]: PROJ-123", String.raw`\\server\share`, "2*3*4"];
