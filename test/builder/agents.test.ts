@@ -69,12 +69,13 @@ test("what is beyond a builder's bounds is refused with the cause", { tags: ["D1
   };
   const builders = [{ ...leads, skills: ["./skills"], budget: { usdPerDay: 2 } }];
   const { server, ada, bob, root } = await startBuilders(
-    { builders, agents: { scribe: { model: "main" } } },
+    { builders, agents: { scribe: { model: "main", askers: ["newcomer"] } } },
     { files },
   );
   const refused = [
     [{ name: "bob" }, /^409 The name "bob" is taken/],
     [{ name: "scribe" }, /^409/],
+    [{ name: "newcomer" }, /^409/],
     [{ name: "everyone" }, /^409/],
     [{ model: "large" }, /^403 You may not give an agent the model "large". You may give: main/],
     [{ allow: ["crm_purge"] }, /^403 You may not give an agent crm_purge/],

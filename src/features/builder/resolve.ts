@@ -71,25 +71,31 @@ export function resolveAgent(
     stopped,
     isDraft: isDraftHandle(version.name),
   };
-  if (stopped) {
-    const idle = format.agent.parse({ description: settings.description, owners, askers: [] });
-    return { agent: { ...idle, kind: modelKind, stored }, sponsor, entries, triggers: [] };
-  }
-  const agent = format.agent.parse({
+  const base = { ...defaultsOf(format), description: settings.description, owners, stored };
+  if (stopped) return { agent: { ...base, askers: [] }, sponsor, entries, triggers: [] };
+  const agent: AgentConfig = {
+    ...base,
     ...settings,
+    ...boundedRules(definition, entries),
     model,
-    owners,
     skills: settings.skills?.filter((path) => mayGiveSkill(entries, path, config)),
     askers: askers && !askers.includes("everyone") ? [...new Set([...askers, ...owners])] : undefined,
     budget: boundedBudget(budget, budgetCap(withModel)),
-    ceiling: classifications.findLast((level) => withModel.some(({ ceiling }) => ceiling === level)),
-  });
-  return {
-    agent: Object.assign(agent, boundedRules(definition, entries), { stored }),
-    sponsor,
-    entries,
-    triggers: triggersOf(version),
+    ceiling: classifications.findLast((level) => withModel.some(({ ceiling }) => ceiling === level)) ?? base.ceiling,
   };
+  return { agent, sponsor, entries, triggers: triggersOf(version) };
+}
+
+const agentDefaults = new WeakMap<ConfigFormat, AgentConfig>();
+
+/**
+ * A definition was validated by the file's own schemas when it was published, so it needs only the defaults. Parsing
+ * each one again would slow start-up.
+ */
+function defaultsOf(format: ConfigFormat): AgentConfig {
+  const defaults = agentDefaults.get(format) ?? { ...format.agent.parse({}), kind: modelKind };
+  agentDefaults.set(format, defaults);
+  return defaults;
 }
 
 /**
@@ -125,16 +131,12 @@ function reasonToStop(
   return `It has stopped, because ${sponsor} may no longer give it the model ${model}. ${chooseAnother}`;
 }
 
-/** No name in the file holds a dot, so these clash with none. */
-function scheduleName(agent: string, index: number): string {
-  return `${agent}.${index + 1}`;
-}
+let triggerDefaults: Trigger | undefined;
 
+/** No name in the file holds a dot, so these names clash with none. */
 function triggersOf({ name, definition: { schedules = [] } }: AgentVersion): [string, Trigger][] {
-  return schedules.map(({ text, ...schedule }, index) => {
-    const { trigger } = Triggers.parse({
-      trigger: { ...schedule, room: schedule.room ?? `${schedule.owner}~${name}`, text: `@${name} ${text}` },
-    });
-    return [scheduleName(name, index), trigger as Trigger];
+  return schedules.map(({ cron, timezone = "UTC", owner = "", room = `${owner}~${name}`, text }, index) => {
+    triggerDefaults ??= Triggers.parse({ any: { cron: "@daily", owner: "any", room, text } }).any as Trigger;
+    return [`${name}.${index + 1}`, { ...triggerDefaults, cron, timezone, owner, room, text: `@${name} ${text}` }];
   });
 }

@@ -55,7 +55,9 @@ export function writeCapabilities(parts: BuilderParts) {
         const version = await nextVersion(core, tx, { name, definition, by });
         if (stored.size >= builderLimits.agents)
           throw new WardroomError("TOO_LARGE", `There may be ${builderLimits.agents} agents. Delete one first.`);
-        if ([...reservedHandles, "admins"].includes(name) || !(await claimAgentHandle(tx, name)))
+        // A handle that the file lists as an asker would let the new agent ask where its maker may not.
+        const listed = Object.values(config.written.agents).flatMap(({ askers = [] }) => askers);
+        if ([...reservedHandles, "admins", ...listed].includes(name) || !(await claimAgentHandle(tx, name)))
           throw new WardroomError("CONFLICT", `The name "${name}" is taken, or was used before. Choose another.`);
         await publish(parts, tx, version);
         return { name, version: 1 };
