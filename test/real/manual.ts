@@ -1,4 +1,5 @@
 // What manual.test.ts must be told about the pages. In each list, a block or a line is named by words that it holds.
+
 import { generateKeyPairSync } from "node:crypto";
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -6,6 +7,7 @@ import { expect, onTestFinished } from "vitest";
 import { ageAndSops } from "../fixtures/age.ts";
 import { run } from "../fixtures/checkout.ts";
 import { clientOf } from "../fixtures/client.ts";
+import { blocks } from "../fixtures/pages.ts";
 import { freePort } from "../fixtures/ports.js";
 import { startPostgres } from "../fixtures/postgres.ts";
 import { prepareSynapse } from "../fixtures/synapse.ts";
@@ -70,6 +72,9 @@ export const typed = {
 
 /** YAML that is another program's. */
 export const foreignYaml = {
+  "docs/guides/builders/improve-an-agent.md": {
+    "checks:": "It is a file of test cases, which the page's commands run.",
+  },
   "docs/guides/builders/webhook-recipes.md": { webhook_configs: "It is Alertmanager's. alertmanager.test.ts runs it." },
   "docs/guides/operators/deploy.md": { "egress:": "Helm", "modelServer:": "Helm" },
   "docs/guides/operators/connect-matrix.md": {
@@ -181,6 +186,13 @@ async function postgres({ swaps }) {
  * Both may add `swaps` for the page's placeholders. `lines` runs a line that needs help, or a block in another language.
  */
 export const stages = {
+  "docs/guides/builders/improve-an-agent.md": {
+    files: { "cases.yaml": blocks.find(({ text }) => text.includes("costsUnderUsd:")).text },
+    model: ({ messages }) =>
+      messages.at(-1).role === "tool" ? messages.at(-1).content : [["knowledge_search", { query: "leave" }]],
+    settings: { agents: { hr: { model: "main", allow: ["knowledge_search"] } } },
+    lines: { "git show": (_, { terminal }) => terminal.run("cp wardroom.yaml before.yaml") },
+  },
   "docs/guides/operators/manage-people.md": {
     settings: { tools: { crm: { url: "https://crm.example.org" } } },
     before: async ({ swaps }) => (swaps["https://crm.example.org"] = (await startToolServer({ refund: {} })).url),

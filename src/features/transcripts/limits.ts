@@ -1,6 +1,7 @@
+/** Transcripts */
 export const transcriptLimits = {
-  /** The most people with whom one transcript can be shared. */
+  /** The people with whom one transcript is shared. */
   sharedWith: 100,
   /** How much of its request a list of transcripts shows. */
   requestCharacters: 200,
-};
+} as const;

@@ -1,3 +1,4 @@
+import "./evals.css";
 import type { ReactNode } from "react";
 import { ActionForm } from "../controls/Action.tsx";
 import type { Fields } from "../controls/fields.ts";
@@ -25,7 +26,14 @@ export function CommentForm({ event: { room, id, sender, job }, own, close }: Pr
   }
   return (
     <ActionForm action="Send" run={send} close={close}>
-      <Lines label="Comment" name="comment" maxLength={4000} spellCheck defaultValue={own.comment} />
+      <Lines
+        label="Comment"
+        name="comment"
+        className="sentences"
+        maxLength={4000}
+        spellCheck
+        defaultValue={own.comment}
+      />
       {isPrivate ? (
         <Tick
           name="share"

@@ -131,6 +131,10 @@ function SaveAsCase({ transcript: { id, agent, request, entries } }: { transcrip
         go(agentLink(agent, "tests"));
       }}
     >
+      <p className="muted">
+        The case keeps this conversation and its tools' results, for those who may read them. It goes if one of its
+        messages is edited, deleted or expires.
+      </p>
       <Text
         label="Name"
         name="name"
@@ -139,10 +143,6 @@ function SaveAsCase({ transcript: { id, agent, request, entries } }: { transcrip
         defaultValue={request.replace(/\s+/g, " ").slice(0, 80)}
       />
       <CheckFields tools={tools} />
-      <p className="muted">
-        The case keeps this conversation and its tools' results, for those who may read them. It goes if one of its
-        messages is edited, deleted or expires.
-      </p>
     </Action>
   );
 }
