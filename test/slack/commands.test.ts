@@ -1,9 +1,11 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { safe, succeeds } from "../backup/drill.ts";
 import { cli, eventually, startWardroom } from "../fixtures/wardroom.ts";
 import { startAgents } from "../matrix/stage.ts";
 import { startWorkspace, TOKENS } from "./workspace.ts";
+import { startWorld } from "./world.ts";
 
 test("setup prints the manifest, two tokens finish it, and the doctor checks them", async () => {
   const [slack, { settings }] = [await startWorkspace(), await startAgents()];
@@ -53,4 +55,29 @@ test("setup prints the manifest, two tokens finish it, and the doctor checks the
   await direct.shown("may not use the agents here");
   await server.configure(settings);
   await eventually(() => expect(slack.sockets.clients.size).toBe(0));
+});
+
+test("after a restore, what was said since the backup is not answered again", { tags: ["O2"] }, async () => {
+  const { slack, server, settingsWith, idle } = await startWorld();
+  const channel = await slack.channel(["ada"]);
+  const backup = await safe();
+  await idle();
+  await succeeds(server.cli("backup", backup.file, ...backup.lock));
+  await channel.say("ada", "@app ships");
+  await channel.shown("About ships.");
+  await server.stop();
+  // A message's time is in whole seconds in the emulator.
+  const { ts } = await channel.shown("About ships.");
+  await eventually(() => expect(Date.now() / 1000).toBeGreaterThan(Math.floor(ts) + 1));
+
+  const copy = await startWardroom(settingsWith(), { stopped: true });
+  await succeeds(copy.cli("restore", backup.file, ...backup.open));
+  const reads = () => slack.calls.filter(({ method }) => method === "conversations.replies").length;
+  const before = reads();
+  await copy.start();
+  await eventually(() => expect(reads()).toBeGreaterThan(before));
+  await copy.token("ada");
+  await channel.say("ada", "@app boats");
+  await channel.shown("About boats.");
+  expect(await channel.texts()).toEqual(["About ships.", "About boats."]);
 });

@@ -39,7 +39,7 @@ test("a 429, a 500, a fault and a lost response each delay a reply, which appear
 test("a reply past Slack's size arrives whole and in order, though a response is lost on the way", {
   tags,
 }, async () => {
-  const { slack, idle } = await startWorld();
+  const { slack, idle, ada } = await startWorld();
   const channel = await slack.channel(["ada"]);
   slack.fail("chat.postMessage", "lose");
   await channel.say("ada", "@app long");
@@ -48,6 +48,16 @@ test("a reply past Slack's size arrives whole and in order, though a response is
   const texts = await channel.texts();
   expect(texts.length).toBeGreaterThan(10);
   expect(texts.join("\n")).toBe(LONG);
+
+  await ada.call("rooms_say", { room: channel.room, text: "word ".repeat(30_000) });
+  await channel.shown("The whole text is in the file below.");
+  await idle();
+  const [, { files }, ...more] = (await channel.posts()).slice(texts.length);
+  expect([await channel.download(files[0]), more]).toEqual(["word ".repeat(30_000), []]);
+
+  slack.fail("files.getUploadURLExternal", "file_uploads_disabled");
+  await channel.say("ada", "@research chart");
+  await channel.shown("Slack refused it (file_uploads_disabled).");
 });
 
 test("while the tokens are revoked, events and replies wait, and the log and the doctor say why", {

@@ -8,6 +8,8 @@ export const slackLimits = {
   clockMinutes: 5,
   /** The text of one Slack message. A longer answer is posted in several. */
   partBytes: 8000,
+  /** An answer that is posted as messages. A longer one is posted as a file, below its beginning. */
+  answerCharacters: 120_000,
   /** Edits of status messages in a minute, over all jobs. Slack allows an app about 50 edits. */
   statusEditsPerMinute: 40,
   /** How long a file is tried. Then the agent is asked without it. */

@@ -18,9 +18,10 @@ import { DeliveryWriter, deleteMessage } from "./delivery-writer.ts";
 import { slackAskerOf } from "./forwarder.ts";
 import { enqueue } from "./outbox.ts";
 import { internalPostsIn, markWithdrawn } from "./posts.ts";
-import { type Button, renderParts, withButtons } from "./render.ts";
+import { type Button, renderParts, withButtons, withNote } from "./render.ts";
 import { removeStatus, type StatusMessages } from "./status-messages.ts";
 
+const IN_FILE = "This is only its beginning. The whole text is in the file below.";
 const WITHDRAWN =
   "Earlier answers that drew on internal data were removed, because someone who may not read them can now read this channel's history. Wardroom keeps its own copy, which members with an account can read in its web app.";
 
@@ -72,9 +73,10 @@ async function postEvent(context: SlackContext, delivery: SlackDelivery, cause: 
   const { kind, attachments = [] } = detailIn(event);
   const job = event.job ? await jobById(store, event.job) : undefined;
   const isFromAgent = agentNamed(config.current, event.sender) !== undefined;
+  const thread = cause ? await threadForAnswers(store, cause) : await threadOfEvent(store, event);
   const writer = new DeliveryWriter(context, delivery, {
     channel: delivery.destination,
-    thread: cause ? await threadForAnswers(store, cause) : await threadOfEvent(store, event),
+    thread,
     agent: isFromAgent ? event.sender : job?.agent,
     isInternal: !ceilingAdmits(OUTSIDER_CEILING, provenanceIn(event).level),
   });
@@ -82,19 +84,25 @@ async function postEvent(context: SlackContext, delivery: SlackDelivery, cause: 
 
   const text = describeEvent(event, event.type === "message" && !isFromAgent);
   const ends = job?.room === event.room && (kind === "reply" || kind === "outcome");
-  const parts = renderParts(ends && text.trim() === "" && attachments.length > 0 ? "Done." : text);
+  const isTooLong = text.length > slackLimits.answerCharacters;
+  const parts = isTooLong
+    ? renderParts(text.slice(0, 2 * slackLimits.partBytes))
+        .slice(0, 1)
+        .map((part) => withNote(part, IN_FILE))
+    : renderParts(ends && text.trim() === "" && attachments.length > 0 ? "Done." : text);
   await writer.postMessages(withButtons(parts, ends ? buttonsOf(job) : []));
+
+  const postFile = (key: string, name: string, data: Buffer): Promise<void> =>
+    writer.postFile(key, name, data).catch(async (error) => {
+      ignoreRefusal(error);
+      const refusal = `Slack did not take a file of this answer, which Wardroom's web app has. ${error.message}`;
+      const payload = { kind: "text", text: refusal, thread } as const;
+      await store.write((tx) => enqueue(tx, `refused:${delivery.id}`, delivery.destination, payload));
+    });
+  if (isTooLong) await postFile("whole", "answer.md", Buffer.from(event.text));
   for (const { id, name } of attachments) {
     const data = (await attachmentById(store, id))?.data;
-    if (!data) continue;
-    await writer.postFile(id, name, data).catch(async (error) => {
-      ignoreRefusal(error);
-      const thread = await threadOfEvent(store, event);
-      const refusal = `Slack did not take a file of this answer, which Wardroom's web app has. ${error.message}`;
-      await store.write((tx) =>
-        enqueue(tx, `refused:${id}`, delivery.destination, { kind: "text", text: refusal, thread }),
-      );
-    });
+    if (data) await postFile(id, name, data);
   }
 }
 
