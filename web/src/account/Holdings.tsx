@@ -1,11 +1,10 @@
 import { type ReactNode, useId } from "react";
 import { Action } from "../controls/Action.tsx";
 import { Problem } from "../controls/Problem.tsx";
-
-const dated = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
+import { formatTime } from "../controls/Time.tsx";
 
 /** Kept on one line. */
-export const dayOf = (at: string): string => dated.format(new Date(at)).replaceAll(" ", "\u00a0");
+export const dayOf = (at: string): string => formatTime(at, "date").replaceAll(" ", "\u00a0");
 
 /** No stream announces a change to these lists, so each is read again whenever it is looked at. */
 export const FRESH = { staleTime: 0, refetchOnWindowFocus: true } as const;

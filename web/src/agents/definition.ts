@@ -1,3 +1,4 @@
+import { formatUsd } from "../../../src/kernel/wording.ts";
 import type { Read, Result } from "../server/calls.ts";
 
 export type StoredAgent = Result<"agents_get">;
@@ -49,8 +50,8 @@ export function orNone<Item>(list: Item[]): Item[] | undefined {
 export function describeBudget(budget: NonNullable<Definition["budget"]>): string {
   const { usdPerDay, usdPerMonth, tokensPerDay, tokensPerMonth } = budget;
   return [
-    usdPerDay !== undefined && `$${usdPerDay} a day`,
-    usdPerMonth !== undefined && `$${usdPerMonth} a month`,
+    usdPerDay !== undefined && `${formatUsd(usdPerDay)} a day`,
+    usdPerMonth !== undefined && `${formatUsd(usdPerMonth)} a month`,
     tokensPerDay !== undefined && `${tokensPerDay.toLocaleString()} tokens a day`,
     tokensPerMonth !== undefined && `${tokensPerMonth.toLocaleString()} tokens a month`,
   ]

@@ -1,4 +1,5 @@
 import { type ReactNode, useState } from "react";
+import { formatUsd } from "../../../src/kernel/wording.ts";
 import { type Fields, listIn } from "../controls/fields.ts";
 import { Lines, Text, Tick } from "../controls/Inputs.tsx";
 import type { Input, Result } from "../server/calls.ts";
@@ -30,7 +31,7 @@ export function describeChecks(checks: Checks): string {
     ...calls.map((tool) => `calls ${tool}`),
     ...neverCalls.map((tool) => `never calls ${tool}`),
     asksNoApproval && "asks for no approval",
-    costsUnderUsd && `costs under $${costsUnderUsd}`,
+    costsUnderUsd && `costs under ${formatUsd(costsUnderUsd)}`,
     verdict && `a model agrees: ${verdict}`,
   ]
     .filter(Boolean)
