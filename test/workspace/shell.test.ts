@@ -108,14 +108,14 @@ process.exitCode = 3;`;
       `echo 'exports.name = "helper"' > lib/helper.js; echo 'export const two = 2' > lib/two.mjs
       echo 'import { two } from "./two.mjs"; console.log(two, process.argv.slice(2)[0])' > lib/main.mjs`,
     `python3 -c 'print("x" * 999)' > large; for n in $(seq 14); do cat large large > next; mv next large; done
-     echo é | lib/main.py 😀; echo $?; rm large; ls moved`,
-    "echo é | node lib/main.js a; echo $?; lib/main.mjs b; sqlite3 :memory: 'select 6 * 7'; pip install pandas",
+     echo é | lib/main.py 😀 --help; echo $?; rm large; ls moved; PYTHONPATH=lib python3 -c 'import helper'`,
+    "echo é | node lib/main.js --help; echo $?; lib/main.mjs b; sqlite3 :memory: 'select 6 * 7'; pip install pandas",
   ]);
   expect(results[1]).toMatchObject({
-    stdout: "a\nb /workspace/lib/main.py ['😀'] é\n16384\n1\nmoved\n",
+    stdout: "a\nb /workspace/lib/main.py ['😀', '--help'] é\n16384\n1\nmoved\n",
     stderr: "Stopped.\n",
   });
-  expect(results[2].stdout).toBe("[a,é,helper,/workspace/lib]\n3\n2 b\n42\n");
+  expect(results[2].stdout).toBe("[--help,é,helper,/workspace/lib]\n3\n2 b\n42\n");
   expect(results[2].stderr).toMatch(/^pip: The workspace has no network/);
 });
 

@@ -61,10 +61,10 @@ export const nodeCommand = defineCommand("node", async (given, { exec, fs, cwd, 
   const text = isInline ? (rest.shift() ?? "") : first === "-" ? decodeBytesToUtf8(stdin) : await fs.readFile(path);
   const source = text.replace(SHEBANG, "");
   // What is put before the source has no line of its own, so that errors give the source's line numbers.
-  const start = `process.argv.splice(1, 1${isInline ? "" : `, ${JSON.stringify(path)}`});`;
+  const start = `process.argv.splice(1, 1, ...${JSON.stringify(isInline ? rest : [path, ...rest])});`;
   const isModule = path.endsWith(".mjs") || MODULE_SYNTAX.test(source);
   const program = isModule ? asModule(source, path) : await asCommonJs(fs, source, path);
-  return run(...(isModule ? ["-m"] : []), "-c", `${start}${program}\n;finishProgram();`, ...rest);
+  return run(...(isModule ? ["-m"] : []), "-c", `${start}${program}\n;finishProgram();`);
 });
 
 function asModule(source: string, path: string): string {

@@ -1,4 +1,5 @@
 import { constants, getPriority, setPriority } from "node:os";
+import { setFlagsFromString } from "node:v8";
 import { isMainThread, Worker } from "node:worker_threads";
 import type { FromShell, ToShell } from "../protocol.ts";
 
@@ -13,6 +14,8 @@ const NICENESS = 5;
 function supervise(): void {
   // A busy command must not take the processor from the server.
   setPriority(Math.min(getPriority() + NICENESS, constants.priority.PRIORITY_LOW));
+  // Python is compiled anew for each program, and optimising it would take longer than most programs run.
+  setFlagsFromString("--no-wasm-dynamic-tiering --no-wasm-tier-up");
   const worker = new Worker(new URL(import.meta.url));
   let limit = 0;
   let watch: NodeJS.Timeout | undefined;

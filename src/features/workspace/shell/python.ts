@@ -7,7 +7,7 @@ import { defineCommand, type ExecResult } from "just-bash";
  */
 const PYTHON_START = `
 def start():
-    import builtins, io, os, posix, sys, types
+    import builtins, io, json, os, posix, sys, types
     from importlib.machinery import PathFinder
     from importlib.util import spec_from_file_location
     posix.unlink("/tmp/_jb_script.py")
@@ -33,23 +33,25 @@ def start():
         return data if "b" in mode else io.TextIOWrapper(data, encoding or "utf-8", errors, newline)
     builtins.open = io.open = open_large
 
-    args = sys.argv[1:]
+    args = json.loads(sys.argv[1])
     while args and args[0].startswith("-") and args[0] not in ("-", "-c", "-m"):
         if args[0] in ("-V", "--version"):
             return print("Python", sys.version.split()[0])
         del args[: 2 if args[0] in ("-W", "-X") else 1]
     first = args[0] if args else "-"
     is_file = first not in ("-", "-c", "-m")
-    folder = os.path.dirname(os.path.abspath(first)) if is_file else os.getcwd()
+    given = [it for it in os.environ["PYTHONPATH"].split(":") if not it.startswith("/lib/")]
+    folders = [os.path.abspath(it) for it in [os.path.dirname(first) if is_file else "", *given]]
 
     # A folder on sys.path is listed at every import, and the job would gain the provenance of all the files in it.
     class LocalModules:
         def find_spec(name, path=None, target=None):
-            place = os.path.join(folder, name)
-            if path is None and os.path.isfile(place + ".py"):
-                return spec_from_file_location(name, place + ".py")
-            if path is None and os.path.isdir(place):
-                return PathFinder.find_spec(name, [folder])
+            for folder in folders if path is None else []:
+                place = os.path.join(folder, name)
+                if os.path.isfile(place + ".py"):
+                    return spec_from_file_location(name, place + ".py")
+                if os.path.isdir(place):
+                    return PathFinder.find_spec(name, [folder])
     sys.meta_path.append(LocalModules)
 
     main = types.ModuleType("__main__")
@@ -79,6 +81,10 @@ def start():
 start()
 `;
 
+/** The arguments go as JSON, because the library would answer a `--help` that is meant for the program. */
 export const pythonCommands = ["python3", "python"].map((name) =>
-  defineCommand(name, (args, { origCommand }) => origCommand?.(["-c", PYTHON_START, ...args]) as Promise<ExecResult>),
+  defineCommand(
+    name,
+    (args, { origCommand }) => origCommand?.(["-c", PYTHON_START, JSON.stringify(args)]) as Promise<ExecResult>,
+  ),
 );
