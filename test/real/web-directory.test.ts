@@ -117,7 +117,7 @@ test("a room with any title is created once, renamed, archived and brought back,
   await button(page, "Save").dblclick();
   await heading(other, "Café");
   expect(saving.sent).toEqual([{ room: "cafee", title: "Café", default: true }]);
-  await other.getByRole("banner").or(other.locator(".bar")).getByText("Lunch").waitFor();
+  await other.locator(".bar").getByText("Lunch").waitFor();
   expect(await viewOf(await server.person("eve"), "cafee")).toMatchObject({ title: "Café", topic: "Lunch" });
 
   await other.getByRole("textbox").fill("Half a thought");
