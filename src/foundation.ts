@@ -42,6 +42,8 @@ export interface FoundationOptions {
   clock?: Clock | undefined;
   /** Default: standard error. */
   log?: LogOutput | undefined;
+  /** It is about to serve, and so may take a prepared database over from older servers. */
+  serves?: boolean | undefined;
 }
 
 interface Foundation {
@@ -74,11 +76,19 @@ export async function openFoundation(
   const newFolder = !holdsData(data);
   const database = options.database ?? config.current.database;
   if (!database) refuseLostDatabase(data);
-  const store = await openStore(data, database, migrations, options.clock ?? systemClock, log, () => ({
-    database: options.database ?? config.current.database ?? "",
-    directDatabase: config.current.directDatabase,
-    givenIn: options.database && "WARDROOM_DATABASE_OWNER",
-  }));
+  const store = await openStore(
+    data,
+    database,
+    migrations,
+    options.clock ?? systemClock,
+    log,
+    () => ({
+      database: options.database ?? config.current.database ?? "",
+      directDatabase: config.current.directDatabase,
+      givenIn: options.database && "WARDROOM_DATABASE_OWNER",
+    }),
+    options.serves ? "server" : "command",
+  );
   const { clock } = store;
   closers.push(() => store.close());
   await refuseMoved(store);

@@ -27,17 +27,27 @@ export const dbCommands: Commands = (program) => {
         { prepareVectors },
         { createLog },
         { migrations },
+        { isPrepared },
       ] = await Promise.all([
         import("../kernel/store/open.ts"),
         import("../kernel/store/roles.ts"),
         import("../features/knowledge/vectors.ts"),
         import("../kernel/log.ts"),
         import("../app.ts"),
+        import("../kernel/store/migrations.ts"),
       ]);
-      const store = await openStore("", url, migrations, systemClock, createLog(process.stderr, String), () => ({
-        database: url,
-        givenIn: "WARDROOM_DATABASE_OWNER",
-      }));
+      const store = await openStore(
+        "",
+        url,
+        migrations,
+        systemClock,
+        createLog(process.stderr, String),
+        () => ({
+          database: url,
+          givenIn: "WARDROOM_DATABASE_OWNER",
+        }),
+        "migration",
+      );
       try {
         // The serving role cannot make this table when an embedding model first needs it.
         const vectors = await store.write(prepareVectors).then(
@@ -49,6 +59,7 @@ export const dbCommands: Commands = (program) => {
           if (servingRole) await grantServing(tx, servingRole);
         });
         print(`The tables are up to date.${vectors}`);
+        if (await store.write(isPrepared)) print("The older servers go on serving until the first new one starts.");
         if (servingRole) print(`${servingRole} can serve, and cannot change or delete audit records.`);
       } finally {
         await store.close();

@@ -16,7 +16,7 @@ export const serveCommands: Commands = (program) => {
     refuseMisnamed(place.config);
     const { writeStarter } = await import("../ops/starter/config-file.ts");
     if (writeStarter(place.config, process.env)) print(`Wrote a starter configuration to ${place.config}`);
-    const wardroom = await (await import("../app.ts")).openWardroom(place);
+    const wardroom = await (await import("../app.ts")).openWardroom({ ...place, serves: true });
     let retract = (): void => {};
     try {
       retract = announce(place.data, await wardroom.serve(), wardroom.core.identity.operatorToken);

@@ -41,7 +41,7 @@ export async function released(role, postgres) {
   const [snapshot, store] = [sqliteSnapshot(data), await openWithoutMigrating("", it.as(it.owner))];
   await store.write(async (tx) => {
     await migrate(tx, migrations, 1);
-    await fillTables(tx, contentsOf(snapshot));
+    await fillTables(tx, contentsOf(snapshot), migrations);
     await grantServing(tx, it.serving);
   });
   await Promise.all([store.close(), snapshot.close()]);

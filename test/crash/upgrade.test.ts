@@ -3,7 +3,7 @@ import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { FORMAT } from "../../src/kernel/store/migrations.ts";
 import { isWhole, safe, succeeds } from "../backup/drill.ts";
-import { cli, onPostgres } from "../fixtures/wardroom.ts";
+import { cli, eventually, onPostgres } from "../fixtures/wardroom.ts";
 import { installation, path, released } from "./released.ts";
 
 // The routes of an upgrade on PostgreSQL. Those that SQLite has too are in test/formats.
@@ -34,21 +34,48 @@ async function connect(connectionString, application_name) {
   return client;
 }
 
-test("no upgrade begins beside a server of the first release, and one that comes back later stores nothing", async () => {
-  const it = await released("owner");
+/** A connection that is named as that of a server of the first release. test/slow/rolling-upgrade.test.ts runs real ones. */
+async function olderServer({ database }) {
   const place = `select concat(oid, '.', 'public'::regnamespace::oid) as place
     from pg_database where datname = current_database()`;
-  const name = `wardroom ${(await onPostgres(it.database, place)).rows[0].place} ${"ab".repeat(12)}`;
-  const older = await connect(it.database, name);
-  await expect(it.server.start()).rejects.toThrow(/Stop every older server/);
-  expect((await cli(it.server.folder, ["db", "migrate"], it.env)).stderr).toMatch(/Stop every older server/);
+  return connect(database, `wardroom ${(await onPostgres(database, place)).rows[0].place} ${"ab".repeat(12)}`);
+}
+
+test("an older server serves through db migrate, until a new server takes over between two of its writes", {
+  tags: ["J4"],
+}, async () => {
+  const it = await released("serving");
+  const older = await olderServer(it);
+  await expect(it.server.start()).rejects.toThrow(/run wardroom db migrate and then start a new server/);
+  expect((await it.asOwner("db", "migrate")).stdout).toContain("The older servers go on serving");
+  // A command serves nobody, so it must not take the database from them.
+  expect((await it.server.cli("user", "list")).stderr).toMatch(/An older Wardroom is serving/);
+  await older.query(`insert into steps (job, key, n, kind, name, once, outcome, "startedAt")
+    select id, 'sent', 99, 'tool', 'crm_send', 1, 'started', 0 from jobs where "finishedAt" is null`);
+  await older.query("update jobs set due = due");
+
+  const serving = serves(it);
+  const activity = `select max(state_change)::text as at from pg_stat_activity
+    where datname = current_database() and pid != pg_backend_pid()`;
+  const tries = new Set();
+  await eventually(async () => expect(tries.add((await older.query(activity)).rows[0].at).size).toBeGreaterThan(30));
   expect(await it.format()).toBe("1");
-  await older.end();
-  await it.asOwner("db", "migrate");
-  const back = await connect(it.database, name);
-  await expect(back.query("insert into audit select * from audit")).rejects.toThrow(/Stop this server, and upgrade/);
-  await expect(back.query("update jobs set due = due")).rejects.toThrow(/Stop this server, and upgrade/);
-  await serves(it);
+  await older.query("update steps set outcome = 'ok' where key = 'sent'");
+  await serving;
+  await expect(older.query("insert into audit select * from audit")).rejects.toThrow(/Stop this server, and upgrade/);
+  await expect(older.query("update jobs set due = due")).rejects.toThrow(/Stop this server, and upgrade/);
+  await cannotChangeAudit(it);
+});
+
+test("a backup from between db migrate and the first new server restores whole", { tags: ["O2"] }, async () => {
+  const [from, to] = await Promise.all([released("serving"), installation("owner")]);
+  await olderServer(from);
+  await from.asOwner("db", "migrate");
+  const { file, lock, open } = await safe();
+  await succeeds(from.server.cli("backup", file, ...lock));
+  expect(await from.format()).toBe("1");
+  await succeeds(to.server.cli("restore", file, ...open));
+  await serves(to);
 });
 
 test("an upgrade gives way to a backup, and rewrites no message, finished job or settled call", async () => {

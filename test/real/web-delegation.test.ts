@@ -39,6 +39,6 @@ test("a checklist changes as agents hand work to each other, and their exchange 
 
   const inside = page.locator("strong", { hasText: "three" });
   expect(await inside.isVisible()).toBe(false);
-  await page.locator("summary", { hasText: "Built it." }).press("Enter");
+  await page.locator("summary", { hasText: "Its answer" }).first().press("Enter");
   await inside.waitFor();
 });

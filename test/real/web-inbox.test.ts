@@ -147,7 +147,6 @@ test("the browser tells of approvals and mentions once asked to, without their w
   await link(page, "Approvals").click();
   await page.getByText("Nothing is waiting for you").waitFor();
   await link(page, "Notifications").click();
-  await page.getByText("Push is off on this server").waitFor();
   await page.getByLabel("A call needs my approval").click();
   await ben.call("rooms_say", { room: "plans", text: "@ada before you wanted mentions" });
   await ada.ask("plans", "@scribe mail");

@@ -10,7 +10,7 @@ export const matrixFeature = defineFeature({
   prefixes: ["matrix"],
   config: matrixConfig,
   channel: matrixChannel,
-  migrations: { 1: [matrixTables], 2: [sharedOutboxMigration] },
+  migrations: { 1: [matrixTables], 2: [{ rows: sharedOutboxMigration }] },
   afterRestore: matrixRestoreSteps,
   create: ({ core, jobs }) => createMatrixService(core, jobs),
   async routes(matrix) {

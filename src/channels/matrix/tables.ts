@@ -69,9 +69,10 @@ const moveOutbox = (jsonOf: (column: string) => string): string => `
       || ',"action":' || action || '}',
     event, pending, sent, at, at + ${REMEMBERED_MS}
   from matrix_outbox order by seq;
-  drop table matrix_outbox;
+  delete from matrix_outbox;
 `;
 
+/** The old table stays, empty, because the serving role may not drop it. */
 export const sharedOutboxMigration = {
   sqlite: moveOutbox((column) => `json_quote(${column})`),
   postgres: moveOutbox((column) => `coalesce(to_json(${column})::text, 'null')`),

@@ -17,14 +17,14 @@ import { createReembedder } from "./reembedding.ts";
 import { createSearch } from "./search.ts";
 import { sourceRestoreSteps } from "./sources.ts";
 import { createSync } from "./sync/sync.ts";
-import { knowledgeTables, manualColumn, searchIndexTables, sourcePathColumn } from "./tables.ts";
+import { knowledgeTables, manualColumn, searchIndexTables, sourcePathColumn, staleEditions } from "./tables.ts";
 import { uploadCapabilities } from "./uploads.ts";
 
 /** Documents that people and agents search. */
 export const knowledgeFeature = defineFeature({
   prefixes: ["knowledge", "manual"],
   config: knowledgeConfig,
-  migrations: { 1: [knowledgeTables], 2: [sourcePathColumn, manualColumn, searchIndexTables] },
+  migrations: { 1: [knowledgeTables], 2: [sourcePathColumn, manualColumn, searchIndexTables, { rows: staleEditions }] },
   recheckSources,
   afterRestore: sourceRestoreSteps,
   create: ({ core, use }) => createKnowledge(core, use(modelsFeature)),

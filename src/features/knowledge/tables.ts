@@ -119,8 +119,10 @@ export const searchIndexTables = `
   );
   create index knowledge_sketches_part on knowledge_sketches (edition, first);
   create table knowledge_stale (edition INTEGER_KEY, first bigint not null);
-  insert into knowledge_stale select edition, 0 from knowledge_sources where edition is not null;
 `;
+
+export const staleEditions =
+  "insert into knowledge_stale select edition, 0 from knowledge_sources where edition is not null";
 
 /** Made when an embedding model is first used, because on PostgreSQL its type is pgvector's. */
 export function vectorTable(type: string): string {

@@ -7,7 +7,7 @@ import { commitTables } from "./schema/commits.ts";
 import { copyTables } from "./schema/copies.ts";
 import { grantTables } from "./schema/grants.ts";
 import { identityTables, profileColumns, timeZoneColumn, tokenDetails } from "./schema/identity.ts";
-import { delegatedJobs, jobAttempts, jobTables } from "./schema/jobs.ts";
+import { delegatedJobs, jobAttempts, jobTables, unsealedStepsNotKept } from "./schema/jobs.ts";
 import { olderServerTriggers } from "./schema/older-servers.ts";
 import { outboxTables } from "./schema/outbox.ts";
 import { pauseTables } from "./schema/pauses.ts";
@@ -23,7 +23,7 @@ import {
   unsentAttachments,
 } from "./schema/rooms.ts";
 import { summaryTables } from "./schema/summaries.ts";
-import { usageCachedInput, usageDay, usageTables } from "./schema/usage.ts";
+import { daysOfOpenCalls, usageCachedInput, usageDay, usageTables } from "./schema/usage.ts";
 import type { Dialect } from "./statement.ts";
 import type { Tx } from "./transaction.ts";
 
@@ -38,8 +38,16 @@ const LOCK_NOT_AVAILABLE = "55P03";
  */
 type Sql = string | Record<Dialect, string>;
 
-/** For each format, the SQL that brings some tables to it from the format before. What was released never changes. */
-export type Migrations = Record<number, Sql[]>;
+/**
+ * For each format, the SQL that brings some tables to it from the format before. What was released never changes.
+ *
+ * Plain SQL may only add tables, columns and indexes, because the older servers go on serving after it has run. SQL that
+ * changes or moves rows is given as `{ rows }`. It runs when they have stopped or lose the database, with the serving role.
+ */
+export type Migrations = Record<number, (Sql | { rows: Sql })[]>;
+
+/** The `meta` row that names the format whose tables exist, while its rows are still those of the format before. */
+export const PREPARED = "preparedFormat";
 
 const kernelMigrations: Migrations = {
   1: [
@@ -60,11 +68,13 @@ const kernelMigrations: Migrations = {
     tokenDetails,
     usageCachedInput,
     usageDay,
+    { rows: daysOfOpenCalls },
     attachmentParts,
     removalTables,
     outboxTables,
     commitTables,
     jobAttempts,
+    { rows: unsealedStepsNotKept },
     delegatedJobs,
     summaryTables,
     copyTables,
@@ -74,7 +84,7 @@ const kernelMigrations: Migrations = {
     unsentAttachments,
     attachmentTexts,
     threadFollows,
-    staleEventWords,
+    { rows: staleEventWords },
     roomSettings,
   ],
 };
@@ -94,27 +104,48 @@ const portable = {
   },
 };
 
-/** Returns the SQL from one format to another. Within each format the kernel's comes first, and then each feature's. */
-function stepsBetween(from: number, to: number, features: Migrations[], dialect: Dialect): string[] {
-  const formats = Array.from({ length: to - from }, (_, index) => from + index + 1);
-  return formats
-    .flatMap((format) => [kernelMigrations, ...features].flatMap((migrations) => migrations[format] ?? []))
+/** Returns one part of a format's SQL. The kernel's comes first, and then each feature's. */
+function stepsOf(format: number, part: "tables" | "rows", features: Migrations[], dialect: Dialect): string[] {
+  const types = Object.entries(portable[dialect]);
+  return [kernelMigrations, ...features]
+    .flatMap((migrations) => migrations[format] ?? [])
+    .flatMap((step) => {
+      const changesRows = typeof step === "object" && "rows" in step;
+      return changesRows === (part === "rows") ? (changesRows ? step.rows : step) : [];
+    })
     .map((sql) => (typeof sql === "string" ? sql : sql[dialect]))
-    .filter(Boolean);
+    .filter(Boolean)
+    .map((sql) => types.reduce((text, [name, type]) => text.replaceAll(name, type), sql));
+}
+
+async function runSteps(tx: Tx, steps: string[]): Promise<void> {
+  // An upgrade takes as long as it must. But while it waits for a table, every later reader of that table waits too.
+  if (tx.dialect === "postgres") await tx.execute("set local statement_timeout = 0; set local lock_timeout = '3s'");
+  for (const sql of steps) await tx.execute(sql).catch(explainBusyTable);
+}
+
+export async function isPrepared(tx: Tx, format = FORMAT): Promise<boolean> {
+  return (await readMeta(tx, PREPARED)) === String(format);
+}
+
+/** Adds a format's tables, columns and indexes to those of the format before, whose servers can still use them. */
+export async function prepareTables(tx: Tx, features: Migrations[], format = FORMAT): Promise<void> {
+  if (await isPrepared(tx, format)) return;
+  await runSteps(tx, stepsOf(format, "tables", features, tx.dialect));
+  await writeMeta(tx, PREPARED, String(format));
+  await grantToRoles(tx, await servingRoles(tx));
 }
 
 /** Makes or upgrades the tables of the kernel and of `features`. `upTo` is for data that was copied at an earlier format. */
 export async function migrate(tx: Tx, features: Migrations[], upTo = FORMAT): Promise<void> {
-  const format = await storedFormat(tx);
-  if (format >= upTo) return;
-  // An upgrade takes as long as it must. But while it waits for a table, every later reader of that table waits too.
-  if (tx.dialect === "postgres") await tx.execute("set local statement_timeout = 0; set local lock_timeout = '3s'");
-  for (const sql of stepsBetween(format, upTo, features, tx.dialect)) {
-    const types = Object.entries(portable[tx.dialect]);
-    await tx.execute(types.reduce((text, [name, type]) => text.replaceAll(name, type), sql)).catch(explainBusyTable);
+  for (let format = (await storedFormat(tx)) + 1; format <= upTo; format++) {
+    await prepareTables(tx, features, format);
+    await runSteps(tx, [
+      ...stepsOf(format, "rows", features, tx.dialect),
+      `delete from meta where name = '${PREPARED}'`,
+    ]);
+    await writeMeta(tx, "format", String(format));
   }
-  await writeMeta(tx, "format", String(upTo));
-  await grantToRoles(tx, await servingRoles(tx));
 }
 
 function explainBusyTable(error: Error): never {
@@ -141,7 +172,9 @@ export async function storedFormat(tx: Tx): Promise<number> {
 
 /** Undoes every migration, in a PostgreSQL database that holds no data. Tables of other programs stay. */
 export async function dropTables(tx: Tx, features: Migrations[]): Promise<void> {
-  const statements = stepsBetween(0, FORMAT, features, "postgres");
+  const statements = Array.from({ length: FORMAT }, (_, index) =>
+    stepsOf(index + 1, "tables", features, "postgres"),
+  ).flat();
   const made = [...statements.join(";").matchAll(/create table (?:if not exists )?("?\w+"?)/g)].map(([, name]) => name);
   await tx.execute(`drop table if exists meta, knowledge_vectors, ${made.join(", ")} cascade`);
 }

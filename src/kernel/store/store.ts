@@ -51,6 +51,8 @@ export class Store extends Reader {
   readonly #unconfirmed = new Set<UnconfirmedCommit>();
   #confirming: Promise<unknown> | undefined;
   #waitsForDatabase = true;
+  #isSerial = false;
+  #cancelSerial: (() => void) | undefined;
   #closed = false;
 
   constructor(driver: Driver, clock: Clock, log: Logger) {
@@ -71,7 +73,7 @@ export class Store extends Reader {
   write<T>(unit: Unit<T>, footprint?: Footprint): Promise<T> {
     if (this.#closed) return Promise.reject(new WardroomError("UNAVAILABLE", "Wardroom is stopping. Try again."));
     return new Promise((resolve, reject) => {
-      this.#queue.push({ unit, footprint, resolve: resolve as (value: unknown) => void, reject });
+      this.#enqueue({ unit, footprint, resolve: resolve as (value: unknown) => void, reject });
       this.#flush();
     });
   }
@@ -101,7 +103,7 @@ export class Store extends Reader {
       else this.#log.error({ err: error }, "A deferred write failed.");
     };
     const pending = { unit, footprint, resolve() {}, reject };
-    this.#queue.push(pending);
+    this.#enqueue(pending);
     this.#flushWithin(withinMs);
   }
 
@@ -121,6 +123,12 @@ export class Store extends Reader {
     if (!this.#closed) this.#signal(new Set(changed), true);
   }
 
+  /** For this long, every unit locks everything, whatever its footprint. Events then become visible in order of id. */
+  lockEverythingFor(ms: number): void {
+    this.#isSerial = true;
+    this.#cancelSerial = this.clock.after(ms, () => (this.#isSerial = false));
+  }
+
   /** Call this when the server stops. Each write that waits for the database gets one more try, and then an error. */
   stopWaiting(): void {
     this.#waitsForDatabase = false;
@@ -132,9 +140,15 @@ export class Store extends Reader {
     this.#closed = true;
     this.#waitsForDatabase = false;
     this.#cancelLater?.();
+    this.#cancelSerial?.();
     this.#flushAll();
     while (this.#gathering || this.#commits.size > 0) await Promise.all([this.#gathering, ...this.#commits]);
     await this.#driver.close();
+  }
+
+  #enqueue(pending: Pending): void {
+    if (this.#isSerial) pending.footprint = undefined;
+    this.#queue.push(pending);
   }
 
   #retry(pending: Pending): void {
@@ -150,7 +164,7 @@ export class Store extends Reader {
   }
 
   #flushAll(): void {
-    for (const pending of this.#retries.splice(0)) this.#queue.push(pending);
+    for (const pending of this.#retries.splice(0)) this.#enqueue(pending);
     if (this.hasUnconfirmedCommit) this.#track(this.#confirmAll());
     this.#flush();
   }

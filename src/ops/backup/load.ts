@@ -6,7 +6,7 @@ import { WardroomError } from "../../kernel/errors.ts";
 import { RING } from "../../kernel/identity/key-ring.ts";
 import { sharedClock } from "../../kernel/store/cluster.ts";
 import { readMeta, writeMeta } from "../../kernel/store/meta.ts";
-import { dropTables, type Migrations, migrate } from "../../kernel/store/migrations.ts";
+import { dropTables, type Migrations, migrate, PREPARED, prepareTables } from "../../kernel/store/migrations.ts";
 import { type Query, query } from "../../kernel/store/query.ts";
 import { grantToRoles, servingRoles } from "../../kernel/store/roles.ts";
 import { openSqlite } from "../../kernel/store/sqlite.ts";
@@ -57,14 +57,18 @@ export async function loadTables(
     await migrate(tx, migrations, format);
     if (hadVectors) await prepareVectors(tx);
   }
-  const rows = await fillTables(tx, contents);
+  const rows = await fillTables(tx, contents, migrations);
   await migrate(tx, migrations);
   await grantToRoles(tx, roles);
   return rows;
 }
 
 /** Copies rows into tables of their own format, and returns their number. */
-export async function fillTables(tx: Tx, contents: AsyncIterable<Table | Row>): Promise<number> {
+export async function fillTables(
+  tx: Tx,
+  contents: AsyncIterable<Table | Row>,
+  migrations: Migrations[],
+): Promise<number> {
   let loader: Loader | undefined;
   let rows = 0;
   for await (const item of contents) {
@@ -74,7 +78,7 @@ export async function fillTables(tx: Tx, contents: AsyncIterable<Table | Row>): 
     } else {
       await loader?.finish();
       if (item.table === "knowledge_vectors") await prepareVectors(tx);
-      loader = item.table === "meta" ? metaLoader(tx) : tableLoader(tx, item);
+      loader = item.table === "meta" ? metaLoader(tx, migrations) : tableLoader(tx, item);
     }
   }
   await loader?.finish();
@@ -86,10 +90,13 @@ interface Loader {
   finish(): Promise<void> | undefined;
 }
 
-function metaLoader(tx: Tx): Loader {
+function metaLoader(tx: Tx, migrations: Migrations[]): Loader {
   return {
-    add: ([name, value]) =>
-      STORE_SPECIFIC_META.includes(`${name}`) ? undefined : writeMeta(tx, `${name}`, `${value}`),
+    add([name, value]) {
+      // A backup from the middle of an upgrade already has the next format's tables. `meta` comes before them.
+      if (name === PREPARED) return prepareTables(tx, migrations, Number(value));
+      return STORE_SPECIFIC_META.includes(`${name}`) ? undefined : writeMeta(tx, `${name}`, `${value}`);
+    },
     finish: () => undefined,
   };
 }

@@ -79,7 +79,7 @@ export async function createWardroom<const Own extends readonly CapabilityDefini
   const { capabilities: definitions = [], variables: env, log } = options;
   const capabilities = definitions.map(toCapability);
   const agents = options.agents as Record<string, functions.AgentFunction> | undefined;
-  const opened = await openWardroom({ ...resolvePaths(options), agents, env, log });
+  const opened = await openWardroom({ ...resolvePaths(options), agents, env, log, serves: true });
   const { config, catalog, identity, data } = opened.core;
   const closing = new AbortController();
   let url: string | undefined;

@@ -6,10 +6,7 @@ export function BetweenAgents({ event, children }: { event: RoomEvent; children:
   if (!event.delegated || event.kind === "question") return children;
   return (
     <details className="between-agents">
-      <summary className="clip">
-        <strong>{event.kind === "request" ? `Asked ${event.jobs?.[0]?.agent}` : "Answered"}:</strong>{" "}
-        {event.text.slice(0, 200)}
-      </summary>
+      <summary>{event.kind === "request" ? `Its request to ${event.jobs?.[0]?.agent}` : "Its answer"}</summary>
       {children}
     </details>
   );

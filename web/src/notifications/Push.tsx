@@ -11,6 +11,7 @@ export function Push(): ReactNode {
   const subscribe = useWrite("push_subscribe", "push_status");
   const unsubscribe = useWrite("push_unsubscribe", "push_status");
   const subscription = data?.subscription;
+  if (data && !data.available && !admin) return null;
   return (
     <section>
       <h2>On your phone, through ntfy {subscription && <span className="pill good">On</span>}</h2>
@@ -23,8 +24,7 @@ export function Push(): ReactNode {
       {data && !data.available && (
         <p className="callout">
           <span>
-            Push is off on this server. {admin ? "To turn it on, set" : "An admin can set"} <code>push.ntfy</code> in
-            the configuration.
+            This server does not use ntfy. To offer it, set <code>push.ntfy</code> in the configuration.
           </span>
         </p>
       )}

@@ -151,15 +151,16 @@ export const jobTables = `
   );
 `;
 
-/** The results of the jobs that are open at this point are not sealed, so they are not kept past their end. */
 export const jobAttempts = `
   alter table jobs add column "retryOf" text;
   alter table jobs add column "retriedAs" text;
   alter table jobs add column steers text not null default '[]';
   alter table jobs add column "keptUntil" bigint;
-  update jobs set "keptUntil" = 0 where "finishedAt" is null and steps > 0;
   create index jobs_kept on jobs ("keptUntil") where "keptUntil" is not null;
   alter table steps add column carried bigint not null default 0;
 `;
+
+/** The results of the jobs that are open at this point are not sealed, so they are not kept past their end. */
+export const unsealedStepsNotKept = `update jobs set "keptUntil" = 0 where "finishedAt" is null and steps > 0`;
 
 export const delegatedJobs = "alter table jobs add column delegated bigint not null default 0";

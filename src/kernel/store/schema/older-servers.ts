@@ -6,13 +6,14 @@ const refuseOn = (table: string): string => `
   for each statement when (${IS_FORMAT_1}) execute function refuse_older_server();`;
 
 /**
- * A server checks the format only as it starts, so one that was cut off during the upgrade can come back afterwards.
- * Every call, job and readiness check of that server writes to one of these tables, and now fails as in an outage.
+ * A server checks the format only as it starts, so the database must stop it once the format has changed. Every call
+ * and job of that server writes to one of these tables. They then fail as in an outage, and it reports that it is not ready.
  */
 export const olderServerTriggers = {
   sqlite: "",
   postgres: `
     create or replace function refuse_older_server() returns trigger language plpgsql as $$ begin
+      if (select value from meta where name = 'format') = '1' then return null; end if;
       raise 'A newer Wardroom has upgraded this database. Stop this server, and upgrade it.'
         using errcode = 'cannot_connect_now';
     end $$;

@@ -105,8 +105,7 @@ export const usageTables = `
 
 export const usageCachedInput = `alter table usage add column "cachedInput" bigint not null default 0;`;
 
+export const usageDay = "alter table usage add column day bigint not null default 0";
+
 /** Format 1 counted days in UTC. A settled call no longer needs its day, so the table is not rewritten. */
-export const usageDay = `
-  alter table usage add column day bigint not null default 0;
-  update usage set day = at / 86400000 where "heldUntil" is not null;
-`;
+export const daysOfOpenCalls = `update usage set day = at / 86400000 where "heldUntil" is not null`;
