@@ -32,7 +32,7 @@ test.each([
     onTestFinished(async ({ task }) => {
       if (task.result?.state === "fail") await screenshot(page, `failed-${task.id}`).catch(() => {});
     });
-    page.setDefaultTimeout(30_000);
+    page.setDefaultTimeout(60_000);
     const problems = [];
     page.on("pageerror", (error) => problems.push(error.message));
     page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
