@@ -10,9 +10,11 @@ import { clientOf } from "../fixtures/client.ts";
 import { blocks } from "../fixtures/pages.ts";
 import { freePort } from "../fixtures/ports.js";
 import { startPostgres } from "../fixtures/postgres.ts";
+import { requestOf, turns } from "../fixtures/provider.ts";
 import { prepareSynapse } from "../fixtures/synapse.ts";
 import { READ, startToolServer } from "../fixtures/tool-server.ts";
 import { eventually, onPostgres } from "../fixtures/wardroom.ts";
+import { expenses } from "../workspace/workbook.js";
 
 const [DOCKER, CLUSTER] = ["It needs a Docker daemon.", "It needs a Kubernetes cluster."];
 
@@ -186,6 +188,33 @@ async function postgres({ swaps }) {
  * Both may add `swaps` for the page's placeholders. `lines` runs a line that needs help, or a block in another language.
  */
 export const stages = {
+  "docs/guides/builders/give-a-workspace.md": {
+    // The model runs the command that it is sent in backticks.
+    model: (body) => turns([["workspace_run", { command: requestOf(body).split("`")[1] }]], "Done.")(body),
+    setUp: ada({ plans: ["analyst"] }),
+    lines: {
+      async "xan groupby"(command, { ada }) {
+        const data = expenses(100).toString("base64");
+        const { id } = await ada.call("attachments_add", { room: "plans", name: "expenses.xlsx", data });
+        const reply = await ada.reply(await ada.ask("plans", `@analyst \`${command}\``, { attachments: [id] }));
+        expect(reply.attachments.filter(({ size }) => size > 0).map(({ name }) => name)).toEqual([
+          "teams.svg",
+          "totals.csv",
+        ]);
+      },
+    },
+  },
+  "docs/guides/builders/add-skills.md": {
+    files: { "skills/release-notes/SKILL.md": "---\ndescription: To be replaced.\n---\n" },
+    setUp: ada({ plans: ["scribe"] }),
+    lines: {
+      async "name: release-notes"(text, { server, ada, provider }) {
+        writeFileSync(join(server.folder, "skills/release-notes/SKILL.md"), text);
+        await ada.reply(await ada.ask("plans", "@scribe hello"));
+        expect(provider.requests.at(-1).messages[0].content).toContain("release-notes: Writes release notes");
+      },
+    },
+  },
   "docs/guides/builders/improve-an-agent.md": {
     files: { "cases.yaml": blocks.find(({ text }) => text.includes("costsUnderUsd:")).text },
     model: ({ messages }) =>

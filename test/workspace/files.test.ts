@@ -4,7 +4,8 @@ import { expect, test } from "vitest";
 import { WorkspaceFs } from "../../src/features/workspace/shell/file-system.ts";
 import { childrenFrom, folderOf, WatchedTree } from "../../src/features/workspace/tree.ts";
 import { NO_PROVENANCE } from "../../src/kernel/gate/provenance.ts";
-import { eventually } from "../fixtures/wardroom.ts";
+import { safe, succeeds } from "../backup/drill.ts";
+import { eventually, startWardroom } from "../fixtures/wardroom.ts";
 import { PATIENCE, startStage } from "./stage.ts";
 
 const slow = { timeout: 2 * PATIENCE };
@@ -86,6 +87,29 @@ test("a file is hidden once someone joins who may not read what its job had read
   await ada.call("rooms_invite", { room: "pay", member: "ben" });
   const later = await run("find .; cat bonus/a out/b b", inRoom);
   expect(later.stdout).toBe(".\n./open\n./out\n");
+});
+
+test("a restore brings files back, except those that were forgotten after the backup", {
+  tags: ["O2"],
+  ...slow,
+}, async () => {
+  const { server, settings, ada, run } = await startStage(roomy);
+  await ada.call("rooms_create", { name: "other", members: ["scribe"] });
+  await run("seq 60000 > kept");
+  await run("echo 1 > forgotten", { room: "other" });
+  const backup = await safe();
+  await succeeds(server.cli("backup", backup.file, ...backup.lock));
+  await ada.call("rooms_forget", { room: "other" });
+  await server.stop();
+
+  const copy = await startWardroom(settings, { stopped: true });
+  await succeeds(copy.cli("restore", backup.file, ...backup.open, "--removals", server.data));
+  await copy.start();
+  await eventually(async () =>
+    expect(await copy.sql("select path from workspace_files")).toEqual([{ path: "/workspace/kept" }]),
+  );
+  await copy.operator.call("users_readmit");
+  expect((await run("tail -1 kept", { who: await copy.token("ada") })).stdout).toBe("60000\n");
 });
 
 test("a guest has only the files that it was given, and keeps its own until its parent ends", slow, async () => {

@@ -192,8 +192,8 @@ export const toolsConfig: ConfigSection = {
       });
     const names = Object.keys(tools);
     for (const name of names) {
-      // The reference memory server usually has this name. Its tools are not named like Wardroom's own, which would win.
-      const reserved = reservedPrefixes.filter((prefix) => prefix !== "memory");
+      // Well-known servers have these names. Their tools are not named like Wardroom's own, which would win.
+      const reserved = reservedPrefixes.filter((prefix) => !["memory", "workspace", "skills"].includes(prefix));
       const taken = [...reserved, ...names.filter((other) => other !== name)];
       const clash = taken.find((other) => `${name}_`.startsWith(`${other}_`));
       if (!clash) continue;
