@@ -10,5 +10,9 @@ createServer(async (request, response) => {
   if (request.method !== "POST") return response.end();
   const { event } = await json(request);
   response.end();
-  await web.chat.postMessage({ channel: event.channel, thread_ts: event.ts, text: "It is finished." });
+  await web.chat.postMessage({
+    channel: event.channel,
+    thread_ts: event.thread_ts ?? event.ts,
+    text: "It is finished.",
+  });
 }).listen(port, "127.0.0.1");

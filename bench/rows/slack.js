@@ -41,11 +41,9 @@ async function startWebApi() {
 /** Returns the function that sends a signed event, and resolves when it is acknowledged. */
 function eventsTo({ url }) {
   const post = poster(url);
-  return (text, ts = newTs()) => {
-    const body = JSON.stringify({
-      type: "event_callback",
-      event: { type: "message", channel: CHANNEL, user: ADA, text, ts },
-    });
+  return (text, place) => {
+    const event = { type: "message", channel: CHANNEL, user: ADA, text, ts: newTs(), ...place };
+    const body = JSON.stringify({ type: "event_callback", event });
     const seconds = `${Math.floor(Date.now() / 1000)}`;
     const signature = `v0=${createHmac("sha256", SECRET).update(`v0:${seconds}:${body}`).digest("hex")}`;
     return post("/slack/events", body, { "x-slack-request-timestamp": seconds, "x-slack-signature": signature });
@@ -61,22 +59,27 @@ export default async function slack() {
   });
   await server.operator.call("users_add", { name: "ada", email: "ada@example.org" });
   const echo = await launch(port, [process.execPath, here("slack-echo.js"), port, api.url]);
-  const [wardroom, bare] = [
-    ["Wardroom", server],
-    ["bare echo", echo],
-  ].map(([name, server]) => {
-    const send = eventsTo(server);
-    const mention = (ts) => Promise.all([api.replyTo(ts), send(`<@${BOT}> what is due today?`, ts)]);
-    return { name, server, send, once: () => mention(newTs()) };
-  });
+  const apps = [
+    { name: "Wardroom", server, send: eventsTo(server) },
+    { name: "bare echo", server: echo, send: eventsTo(echo) },
+  ];
+  /** `field` is `thread_ts` for a mention in a thread of its own, and `ts` for one in the channel. */
+  function mention({ send }, field) {
+    const root = newTs();
+    return Promise.all([api.replyTo(root), send(`<@${BOT}> what is due today?`, { [field]: root })]);
+  }
 
-  const [whole, floor] = await compare("Slack: mention to posted reply, instant Web API and model", [wardroom, bare], {
-    callers: 1,
-  });
-  console.log(`  A mention adds ${(whole.p50 - floor.p50).toFixed(1)} ms to Slack's own time`);
+  // In the channel, a job also reads its asker's earlier exchange with the agent, which soon is as long as fits.
+  for (const [field, where] of Object.entries({ thread_ts: "in a new thread", ts: "in a long conversation" })) {
+    const sides = apps.map((app) => ({ ...app, once: () => mention(app, field) }));
+    const work = `Slack: mention to posted reply ${where}, instant Web API and model`;
+    const [whole, bare] = await compare(work, sides, { callers: 1 });
+    console.log(`  A mention adds ${(whole.p50 - bare.p50).toFixed(1)} ms to Slack's own time`);
+  }
 
   // A channel's events are handled in order, so the reply to a last mention shows that all before it are in the room.
+  const [wardroom] = apps;
   const chatter = () => wardroom.send("The review moved to Thursday, so the draft is due tomorrow.");
-  const side = { name: "Wardroom", server, once: chatter, settle: wardroom.once };
+  const side = { ...wardroom, once: chatter, settle: () => mention(wardroom, "thread_ts") };
   await compare("Slack: events acknowledged and stored as messages", [side], { callers: CALLERS });
 }
