@@ -3,7 +3,7 @@ import { startStub, startWardroom } from "../wardroom.js";
 import { asker } from "./mentions.js";
 
 const AGENTS = 1000;
-const STARTS = 7;
+const STARTS = 11;
 const INSTRUCTIONS = "Answer briefly, and say which document you rely on. ".repeat(40);
 
 /** Both servers answer with a stored agent that no admin has approved. They differ only in how many others there are. */
@@ -17,16 +17,17 @@ async function startWith(stub, count) {
     const agent = { name: `agent${index}`, description: `Number ${index}.`, instructions: `${index}. ${INSTRUCTIONS}` };
     await builders[index % builders.length].call("agents_create", { ...agent, allow: ["knowledge_search"] });
   }
-  return { name: count === 1 ? "one agent" : `${count} agents`, server, starts: [] };
+  return { name: count === 1 ? "one agent" : `${count} agents`, server, starts: [], cpu: [] };
 }
 
 export default async function agents() {
   const stub = await startStub();
   const sides = [await startWith(stub, AGENTS), await startWith(stub, 1)];
   for (let run = 0; run < STARTS; run++) {
-    for (const { server, starts } of sides) {
+    for (const { server, starts, cpu } of sides) {
       await server.stop();
       starts.push(await server.start());
+      cpu.push(server.cpuMs());
     }
   }
   const [crowded, alone] = sides.map(({ starts }) => median(starts));
@@ -34,6 +35,8 @@ export default async function agents() {
   console.log(
     `  ready in ${crowded.toFixed(0)} ms and ${alone.toFixed(0)} ms: ${(crowded / alone).toFixed(2)}x as long`,
   );
+
+  console.log(`  CPU ${sides.map(({ cpu }) => `${median(cpu).toFixed(0)} ms`).join(" and ")}`);
 
   for (const side of sides) {
     const people = await many(32, (index) => asker(side.server, `person${index}`, ["agent0"]));

@@ -119,7 +119,7 @@ test("a draft is tried, published, changed by two people, rolled back and approv
   await page.getByLabel("Instructions").fill("A slip.");
   await button(page, "Discard").click();
   await button(page.getByRole("dialog"), "Discard").click();
-  await counted(page.getByText("Unpublished"), 0);
+  await counted(page.getByText("Edited", { exact: true }), 0);
   await page.getByLabel("Instructions").fill("Answer in German.");
   await link(page, "Versions").click();
   await cy.call("agents_update", { name: "hr", description: "By cy." });

@@ -15,7 +15,7 @@ const Settings = z.strictObject({
   appToken: Secret.optional().describe("For Socket Mode: an app-level token with connections:write."),
   signingSecret: Secret.optional().describe("For the Events API, at POST /slack/events: the app's signing secret."),
   defaultAgent: Handle.optional().describe(
-    "The agent that answers when a mention or a direct message names none. Default: the only agent, if there is one.",
+    "The agent that answers when a mention or a direct message names none. Default: the only agent in this file, if there is one.",
   ),
   membersAreLocal: z
     .boolean()

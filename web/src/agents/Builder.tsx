@@ -133,7 +133,7 @@ export function Builder({ draftKey, start, options, stored, suggestedName = "" }
           )}
           <div className="row">
             <span className="grow muted clip" role="status">
-              {publishing.isPending ? "Publishing…" : draft.isEdited && "Unpublished"}
+              {publishing.isPending ? "Publishing…" : draft.isEdited && "Edited"}
             </span>
             {draft.isEdited && (
               <Action label="Discard" look="" title="Discard your changes?" run={async () => draft.discard()}>

@@ -50,7 +50,7 @@ async function checkSettings({ config: { current: config }, store }: Core, setti
   const { defaultAgent, links, membersAreLocal } = settings;
   if (defaultAgent && !agentNamed(config, defaultAgent))
     findings.push(failed(`slack.defaultAgent is ${defaultAgent}, and there is no such agent.`));
-  if (!defaultAgent && Object.keys(config.agents).length > 1)
+  if (!defaultAgent && Object.values(config.agents).filter(({ stored }) => !stored).length !== 1)
     findings.push(warning("slack.defaultAgent is not set, so each mention and direct message must name its agent."));
   for (const [user, handle] of Object.entries(links)) {
     if ((await principalRow(store, handle))?.kind !== "person")

@@ -52,7 +52,8 @@ export async function impliedAgent(
   const root = rootOf(message);
   const event = root ? await eventOfMessage(reader, channel.id, root) : undefined;
   const job = event?.job ? await jobById(reader, event.job) : undefined;
-  const all = Object.entries(config.agents).flatMap(([name, { stored }]) => (stored?.isDraft ? [] : name));
+  // Only the file's agents count, so that making one in the app does not change who answers.
+  const all = Object.keys(core.config.written.agents);
   const candidates = [job?.agent, event && detailIn(event).jobs?.[0]?.agent, settings.defaultAgent];
   return [...candidates, all.length === 1 ? all[0] : undefined].find((name) => name && agentNamed(config, name));
 }
