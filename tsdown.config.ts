@@ -22,8 +22,9 @@ export default defineConfig({
   copy: bundled.map((name) => ({ from: `node_modules/${name}/LICENSE`, rename: `${name}.LICENSE` })),
   outputOptions: { comments: { jsdoc: false } },
   fixedExtension: false,
-  // Declarations are slow to build, so a bare `tsdown` leaves them out. The npm scripts pass `--dts.enabled`.
+  // Declarations are slow to build, so a bare `tsdown` leaves them out. scripts/build.js adds them.
   dts: { enabled: false, entry: ["src/index.ts", "src/sdk/client/client.ts", "surface/index.ts"] },
   clean: ["dist/*.js", "dist/*.ts"],
   logLevel: "warn",
+  checks: { pluginTimings: false },
 });

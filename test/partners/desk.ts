@@ -22,7 +22,12 @@ export function visitor(server, token, agent = "desk") {
   const post = (body, headers, signal) =>
     fetch(`${server.url}/a2a/${agent}`, {
       method: "POST",
-      headers: { "a2a-version": "1.0", ...(token && { authorization: `Bearer ${token}` }), ...headers },
+      headers: {
+        "a2a-version": "1.0",
+        "content-type": "application/json",
+        ...(token && { authorization: `Bearer ${token}` }),
+        ...headers,
+      },
       body,
       signal,
     });

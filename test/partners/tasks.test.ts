@@ -268,3 +268,25 @@ test("a standing agent can be published, its task waits across a stop, and a job
   expect(replyOf(task)).toBe("Yes.");
   expect(decodeJwt(task.metadata.usageReceipt).accuracy).toBe("unknown");
 });
+
+test("a body of another content type gets A2A's own error, and starts nothing", async () => {
+  const { acme, provider } = await startDesk();
+  const send = (type) => acme.attempt("SendMessage", { message: messageOf("Hello") }, { "content-type": type });
+  expect(await send("text/plain")).toMatchObject({ status: 200, error: { code: -32005 } });
+  expect(provider.requests).toEqual([]);
+  for (const type of ["Application/JSON; charset=utf-8", "application/a2a+json", "application/x-www-form-urlencoded"])
+    expect((await send(type)).error, type).toBeUndefined();
+});
+
+test("a card's ETag holds until the card or its keys change", async () => {
+  const { server, settings } = await startDesk();
+  const get = (etag = '"none"') =>
+    fetch(`${server.url}/a2a/desk/.well-known/agent-card.json`, { headers: { "if-none-match": etag } });
+  const first = (await get()).headers.get("etag");
+  expect((await get(`"other", ${first}`)).status).toBe(304);
+  await server.configure({ ...settings, agents: { desk: { ...settings.agents.desk, description: "Helps." } } });
+  const second = await get(first);
+  expect([second.status, (await second.json()).description]).toEqual([200, "Helps."]);
+  await server.operator.call("keys_rotate");
+  expect((await get(second.headers.get("etag"))).status).toBe(200);
+});

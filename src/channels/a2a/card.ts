@@ -1,6 +1,7 @@
+import { hash } from "node:crypto";
 import canonicalize from "canonicalize";
 import { agentNamed, type Config } from "../../kernel/config/schema.ts";
-import type { CardSigner } from "./signer.ts";
+import type { CardSigner, Signed } from "./signer.ts";
 
 export const QUOTA_EXTENSION = "urn:wardroom:a2a:quota:1";
 
@@ -25,7 +26,7 @@ export function cardOf(
   { agent, url, certificates, reads, legacy }: CardOptions,
   config: Config,
   signer: CardSigner,
-): object {
+): { signatures: Omit<Signed, "payload">[] } {
   const description = agentNamed(config, agent)?.description || `The agent ${agent}.`;
   const versions = config.publishing.legacy ? ["1.0", "0.3"] : ["1.0"];
   const bearer = { httpAuthSecurityScheme: { scheme: "Bearer" } };
@@ -59,4 +60,9 @@ export function cardOf(
     )
     .map(({ payload: _, ...detached }) => detached);
   return { ...(legacy ? forBoth : card), signatures };
+}
+
+/** Each signing gives other bytes, so the tag is a weak one. It changes with the card and with the keys that sign it. */
+export function etagOf({ signatures, ...card }: ReturnType<typeof cardOf>): string {
+  return `W/"${hash("sha256", JSON.stringify([card, signatures.map((it) => it.protected)]), "base64url")}"`;
 }

@@ -7,7 +7,7 @@ interface SigningKey {
 }
 
 /** The parts of a JWS, each in base64url. */
-interface Signed {
+export interface Signed {
   protected: string;
   payload: string;
   signature: string;

@@ -109,11 +109,15 @@ function serve(app: FastifyInstance, parts: A2aParts, listener: Listener): void 
   app.get("/a2a/:agent/.well-known/agent-card.json", async (request: Request, reply) => {
     const [agent, config] = [published(request), core.config.current];
     const legacy = config.publishing.legacy && versionOf(request) !== "1.0";
-    const { cardOf } = await import("../card.ts");
+    const { cardOf, etagOf } = await import("../card.ts");
     reply.headers({ "cache-control": "max-age=300", vary: "A2A-Version" });
     const reads = agentNamed(config, agent)?.model ? SHOWN_TYPES : undefined;
     const place = { agent, url: urlOf(agent), certificates: listener.certificates, reads, legacy };
-    return cardOf(place, config, partners.signer);
+    const card = cardOf(place, config, partners.signer);
+    const etag = etagOf(card);
+    reply.header("etag", etag);
+    // Tags are compared weakly, so the `W/` before one does not matter.
+    return request.headers["if-none-match"]?.includes(etag.slice("W/".length)) ? reply.code(304).send() : card;
   });
 
   app.get("/a2a/:agent/.well-known/jwks.json", (request: Request) => published(request) && partners.signer.keySet());

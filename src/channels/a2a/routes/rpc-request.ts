@@ -1,6 +1,11 @@
 import { isLegacyJsonRpcMethod, isV1JsonRpcMethod } from "@a2a-js/sdk/compat/v0_3";
 import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
-import { A2A_ERROR_CODE as CODE, toJsonRpcError, VersionNotSupportedError } from "@a2a-js/sdk/errors";
+import {
+  A2A_ERROR_CODE as CODE,
+  ContentTypeNotSupportedError,
+  toJsonRpcError,
+  VersionNotSupportedError,
+} from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
@@ -12,6 +17,8 @@ import type { A2aParts, RequestContext } from "./context.ts";
 import { A2aHandler } from "./handler.ts";
 
 const HEARTBEAT_MS = 15 * SECOND;
+/** The last is what `curl -d` calls any body. */
+const JSON_TYPES = /^application\/(json|a2a\+json|x-www-form-urlencoded)\s*(;|$)/i;
 
 const Id = z.union([z.string(), z.int(), z.null()]).default(null);
 const Envelope = z.object({ jsonrpc: z.literal("2.0"), id: Id, method: z.string(), params: z.unknown().optional() });
@@ -57,7 +64,7 @@ export class RpcRequest {
 
   async respond(request: FastifyRequest, reply: FastifyReply, version: string): Promise<unknown> {
     this.#legacy = version === "0.3";
-    const call = this.#parse(request.body, version);
+    const call = this.#parse(request, version);
     request.setDecorator("rpcId", this.#id);
     if ("code" in call) return this.#errorResponse(call);
     reply.raw.once("close", () => this.stop());
@@ -77,7 +84,9 @@ export class RpcRequest {
     return "code" in first ? this.#failureResponse(first) : this.#stream(reply, first.value, answer);
   }
 
-  #parse(json: unknown, version: string): z.output<typeof Envelope> | RpcError {
+  #parse({ body: json, headers }: FastifyRequest, version: string): z.output<typeof Envelope> | RpcError {
+    if (!JSON_TYPES.test(headers["content-type"] ?? "application/json"))
+      return this.#errorOf(new ContentTypeNotSupportedError("The body must have the Content-Type application/json."));
     if (json === undefined) return { code: CODE.PARSE_ERROR, message: "The body is not valid JSON." };
     const call = Envelope.safeParse(json).data;
     this.#id = call?.id ?? Id.safeParse((json as { id?: unknown } | null)?.id).data ?? null;
