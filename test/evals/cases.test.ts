@@ -123,6 +123,11 @@ test("stored versions and drafts run with their own instructions, model and rule
   });
   expect((await of({ draft: { instructions: "Third.", allow: ["crm_lookup"] } })).answer).toBe("Third. Found");
 
+  const { room } = await olga.call("agents_try", { name: "hr", instructions: "Fourth.", keepTranscripts: "1h" });
+  const tried = await olga.ask(room, "Hello");
+  await olga.reply(tried);
+  expect((await olga.call("jobs_transcript", { id: tried })).entries[0].said.text).toBe("Fourth.");
+
   const input = { agent: "hr", cases: [{ name: "A case", ...testCase }] };
   for (const [person, more, error] of [
     [bob, {}, /^403 Only hr's owners/],

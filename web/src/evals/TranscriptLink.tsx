@@ -1,5 +1,6 @@
 import { ScrollText } from "lucide-react";
 import type { ReactNode } from "react";
+import { isDraft } from "../agents/address.ts";
 import type { Room } from "../server/calls.ts";
 import { useAgent, useDirectory } from "../server/directory.ts";
 import { transcriptLink } from "./address.ts";
@@ -13,7 +14,8 @@ export function periodInWords(period: string): string {
 }
 
 export function TranscriptLink({ job, agent }: { job: string; agent: string }): ReactNode {
-  if (!useAgent(agent)?.keepTranscripts) return null;
+  // A draft is not among the listed agents, so it is not known here whether it keeps them.
+  if (!useAgent(agent)?.keepTranscripts && !isDraft(agent)) return null;
   return (
     <a className="link quiet" href={transcriptLink(job)}>
       <ScrollText /> Transcript

@@ -34,7 +34,7 @@ export function TranscriptPage({ rest: [id = ""] }: PageProps): ReactNode {
       <Body>
         {isMissing(reading.error) ? (
           <Section title="This transcript is not here">
-            <Blank icon={<ScrollText />} title="It has gone, or it is not yours to open">
+            <Blank icon={<ScrollText />} title="It was not kept, has gone, or is not yours to open">
               A transcript goes when it expires, or when its messages are deleted or forgotten. Until then, whoever
               asked can share it with you.
             </Blank>
