@@ -28,6 +28,8 @@ test("pausing an agent cuts its model call, holds its jobs across a restart, and
   await held.reached("slow");
   await server.operator.call("pauses_add", { agent: "scribe", reason: "under review" });
   expect((await onHold(ada, running)).status).toContain("paused scribe (under review)");
+  await server.operator.call("pauses_add", { agent: "scribe", reason: "until Monday" });
+  expect((await onHold(ada, running)).status).toContain("paused scribe (until Monday)");
   await eventually(() => expect(held.cut).toEqual(["slow"]));
   const later = await ada.ask("plans", "@scribe later");
   await ada.ask("plans", "@laptop another agent");

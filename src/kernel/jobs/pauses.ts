@@ -63,6 +63,12 @@ export async function pause(
   return true;
 }
 
+/** The status of each job that the pause holds gives its reason, so that changes too. */
+async function replaceReason({ core, jobStore }: JobServices, tx: Tx, row: Omit<PauseRow, "at">): Promise<void> {
+  await core.pauses.explain(tx, row);
+  for (const job of await pausedJobs(tx)) if (covers(row, job)) await jobStore.pauseIfCovered(tx, job);
+}
+
 /** Returns false if that was not paused. A job that another pause covers stays held. */
 async function resume({ core, jobStore }: JobServices, tx: Tx, target: PauseTarget, by: string): Promise<boolean> {
   const key = keyOf(target);
@@ -115,7 +121,7 @@ export function pauseCapabilities(services: JobServices) {
           throw new WardroomError("NOT_FOUND", `There is no room named "${target.room}".`);
         const by = caller.principal.id;
         const changed = await pause(services, tx, target, by, reason);
-        if (!changed && reason) await services.core.pauses.explain(tx, { ...keyOf(target), by, reason });
+        if (!changed && reason) await replaceReason(services, tx, { ...keyOf(target), by, reason });
         return { changed, ...(await listPauses(tx)) };
       },
     }),
