@@ -1,6 +1,7 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import type { ServerOptions } from "node:https";
-import type { AddressInfo, Socket } from "node:net";
+import { type AddressInfo, createServer, type Socket } from "node:net";
 import { resolve } from "node:path";
 import { createSecureContext, type Server as TlsServer } from "node:tls";
 import type { FastifyInstance } from "fastify";
@@ -41,7 +42,7 @@ export async function listen(
   app.server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
   await app.ready();
   try {
-    // Given "localhost", Fastify would open a second server for IPv6, which nothing here watches or drains.
+    // Given "localhost", Fastify would open its own second server for IPv6, which nothing here watches or drains.
     await app.listen({ host: host === "localhost" ? "127.0.0.1" : host, port });
   } catch (cause) {
     await app.close();
@@ -54,6 +55,7 @@ export async function listen(
       `Cannot listen on ${address}: ${reason} change ${key} in ${config.current.file}.`,
     );
   }
+  const closeIpv6 = host === "localhost" ? await listenOnIpv6Loopback(app, log) : undefined;
   if (!pems && !isLoopback(host))
     log.warn(`Listening on ${host}, which other machines can reach. Put TLS in front of it, and set publicUrl.`);
   const stopRenewing =
@@ -77,11 +79,23 @@ export async function listen(
         // Browsers open connections ahead of need, which Node does not count as idle.
         for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
       }, 20);
-      await app.close();
+      await Promise.all([closeIpv6?.(), app.close()]);
       clearTimeout(cutOff);
       clearInterval(sweep);
     },
   };
+}
+
+/** A client may take `localhost` to mean ::1, so connections there go to the same server. Returns how to stop that. */
+async function listenOnIpv6Loopback({ server }: FastifyInstance, log: Core["log"]): Promise<() => Promise<unknown>> {
+  const { port } = server.address() as AddressInfo;
+  const ipv6 = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => server.emit("connection", socket));
+  await once(ipv6.listen(port, "::1"), "listening").catch(({ code }: NodeJS.ErrnoException) => {
+    // Any other error means that this machine has no IPv6.
+    if (code === "EADDRINUSE")
+      log.warn(`Another program listens on [::1]:${port}, and a browser may reach it instead.`);
+  });
+  return () => new Promise((closed) => ipv6.close(closed));
 }
 
 function readPair(pair: CertificatePair, { directory }: Config): { cert: Buffer; key: Buffer } {

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { connect } from "node:net";
+import { networkInterfaces } from "node:os";
 import { request } from "undici";
 import { expect, test } from "vitest";
 import { startWardroom } from "../fixtures/wardroom.ts";
@@ -55,6 +56,17 @@ test("a foreign Host or Origin is refused, except on the health routes", { tags:
 test("listening beyond loopback prints a warning", { tags: ["I1"] }, async () => {
   expect((await startWardroom()).log).toBe("");
   expect((await startWardroom({ listen: "0.0.0.0:0" })).log).toContain("other machines can reach");
+});
+
+const hasIpv6 = Object.values(networkInterfaces()).some((list) => list.some(({ address }) => address === "::1"));
+
+test.runIf(hasIpv6)("localhost answers at both loopback addresses, and closes both", async () => {
+  const server = await startWardroom({ listen: "localhost:0" });
+  const { port } = new URL(server.url);
+  for (const host of ["127.0.0.1", "[::1]"]) expect((await send(`http://${host}:${port}/readyz`)).status).toBe(200);
+  const idle = connect(port, "::1");
+  await once(idle, "connect");
+  await Promise.all([once(idle.resume(), "close"), server.restart()]);
 });
 
 test("a login link works once, and its cookie works only as signed and only from our own pages", {
