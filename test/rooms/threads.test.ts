@@ -79,6 +79,35 @@ test("a person follows and unfollows, and only a mention or their own reply draw
   expect((await ada.attempt("rooms_follow", { room, thread: reply })).status).toBe(404);
 });
 
+test("an edit that mentions nobody new draws nobody back into a thread", async () => {
+  const { ada, ben, cy, say } = await team();
+  const thread = await say(ada, "Plan");
+  const id = await say(ben, "@cy teh plan", thread);
+  for (const who of [ben, cy]) await who.call("rooms_follow", { room, thread, on: false });
+  await ben.call("rooms_edit", { room, id, text: "@cy the plan" });
+  expect([await followed(ben), await followed(cy)]).toEqual([[], []]);
+});
+
+test("marking a room as seen up to its newest clears its threads too", async () => {
+  const { ada, ben, say } = await team();
+  const thread = await say(ada, "Plan");
+  const [inMain, inThread] = [await say(ben, "Elsewhere"), await say(ben, "@ada one", thread)];
+  const [unread] = (await ada.call("rooms_unread")).rooms;
+  expect(unread).toMatchObject({ newest: inThread, unread: 2, main: { newest: inMain, unread: 1, mentions: 0 } });
+  await ada.call("rooms_seen", { room, id: unread.newest });
+  expect(await counts(ada)).toEqual([0, 0]);
+});
+
+test("a message that holds only a file stays unread when it is pinned, until it is deleted", async () => {
+  const { ada, ben } = await team();
+  const file = await ben.call("attachments_add", { room, name: "plan.txt", text: "Ship." });
+  const { id } = await ben.call("rooms_say", { room, text: "", attachments: [file.id] });
+  await ben.call("rooms_pin", { room, id });
+  expect(await counts(ada)).toEqual([1, 0]);
+  await ben.call("rooms_delete", { room, id });
+  expect(await counts(ada)).toEqual([0, 0]);
+});
+
 test("an asker follows the thread in which an agent answers, and so does whoever the answer mentions", async () => {
   const { model } = await startProvider(() => "Ask @cy.");
   const { server, ada, ben, cy, say } = await team({ models: { main: model }, agents: { scribe: { model: "main" } } });

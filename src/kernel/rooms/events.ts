@@ -15,6 +15,9 @@ import { reindex } from "./search/postings.ts";
 
 export const SERVER = "wardroom";
 
+/** The whole detail of a deleted message. */
+export const DELETED: EventDetail = { deleted: true };
+
 /** An event's id, as a number or as the digits of a `Last-Event-ID` header. */
 export const EventId = z.union([
   z.int().nonnegative(),
@@ -181,7 +184,7 @@ export async function eraseEvent(tx: Tx, row: EventRow): Promise<void> {
     if (notice) await reviseEvent(tx, notice, "A file could not be read. It has since been deleted.", detailIn(notice));
   }
   await tx.run(unpin, row);
-  await reviseEvent(tx, row, "", { deleted: true });
+  await reviseEvent(tx, row, "", DELETED);
   await messageDeleted.record(tx, row);
 }
 

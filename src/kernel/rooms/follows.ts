@@ -9,39 +9,38 @@ import { mentionsIn } from "./mentions.ts";
 // A person follows the threads that they start, write in or are mentioned in, and all threads of a private room. Only
 // the replies in those count as unread, and each has a read mark of its own.
 
-type Reply = { room: string; thread: number; seen: number; drawnIn: string; isPrivate: number };
+type Message = Pick<EventRow, "id" | "thread" | "sender" | "text">;
+type Reply = { room: string; thread: number; seen: number; drawnIn: string };
 
 /** Those in `drawnIn` follow again even if they had stopped. The thread's starter and a private room's members do not. */
-const addFollowers = query((db, $: Reply, dialect) =>
-  db
-    .insertInto("thread_follows")
-    .columns(["room", "thread", "handle", "seen", "following"])
-    .expression(
-      db
-        .selectFrom("members")
-        .innerJoin("events as root", "root.room", "members.room")
-        .innerJoin("principals", "principals.handle", "members.handle")
-        .select(["members.room", "root.id", "members.handle"])
-        .select([sql<number>`cast(${$.seen} as bigint)`.as("seen"), sql.lit(1).as("following")])
-        .where("members.room", "=", $.room)
-        .where("principals.kind", "!=", "agent")
-        .where("root.id", "=", $.thread)
-        .where((eb) =>
-          eb.or([
-            eb("members.handle", "in", listIn($.drawnIn, dialect)),
-            eb("members.handle", "=", eb.ref("root.sender")),
-            eb(sql<number>`cast(${$.isPrivate} as bigint)`, "=", 1),
-          ]),
-        ),
-    )
-    .onConflict((conflict) =>
-      conflict
-        .columns(["handle", "thread"])
-        .doUpdateSet({ following: 1 })
-        .where("thread_follows.following", "=", 0)
-        .where("thread_follows.handle", "in", listIn($.drawnIn, dialect)),
-    ),
-).with({ concurrent: underRoomLock });
+function addingFollowers(who: "all" | "named") {
+  return query((db, $: Reply, dialect) => {
+    const drawnIn = listIn($.drawnIn, dialect);
+    // With one list of names, each is looked up in the index, however many members the room has.
+    const named = sql<string>`(select sender from events where id = ${$.thread} union select * from ${drawnIn} as names)`;
+    return db
+      .insertInto("thread_follows")
+      .columns(["room", "handle", "thread", "seen", "following"])
+      .expression(
+        db
+          .selectFrom("members")
+          .innerJoin("principals", "principals.handle", "members.handle")
+          .select(["members.room", "members.handle", sql<number>`cast(${$.thread} as bigint)`.as("thread")])
+          .select([sql<number>`cast(${$.seen} as bigint)`.as("seen"), sql.lit(1).as("following")])
+          .where("members.room", "=", $.room)
+          .where("principals.kind", "!=", "agent")
+          .$if(who === "named", (it) => it.where("members.handle", "in", named)),
+      )
+      .onConflict((conflict) =>
+        conflict
+          .columns(["handle", "thread"])
+          .doUpdateSet({ following: 1 })
+          .where("thread_follows.following", "=", 0)
+          .where("thread_follows.handle", "in", drawnIn),
+      );
+  }).with({ concurrent: underRoomLock });
+}
+const [addAllMembers, addNamedMembers] = [addingFollowers("all"), addingFollowers("named")];
 
 const setFollow = query((db, $: FollowRow) =>
   db
@@ -58,15 +57,27 @@ const deleteFollows = query((db, $: { room: string; handle: string }) =>
   db.deleteFrom("thread_follows").where("handle", "=", $.handle).where("room", "=", $.room),
 );
 
-/** Has those whom a new or edited reply concerns follow its thread, from that reply on. */
-export function followOnReply(tx: Tx, room: RoomRow, reply: Pick<EventRow, "id" | "thread" | "sender" | "text">): void {
-  const { id, thread, sender, text } = reply;
-  if (!thread) return;
-  // A name that ends in a dash can be read in two ways, and either may be a member's.
-  const mentioned = [...mentionsIn(text, () => true), ...mentionsIn(text, () => false)];
-  const drawnIn = JSON.stringify([sender, ...mentioned]);
-  const isPrivate = Number(Boolean(room.agent || room.direct));
-  tx.send(addFollowers, { room: room.name, thread, seen: id - 1, drawnIn, isPrivate });
+/** Has those whom a new reply concerns follow its thread, from that reply on. */
+export function followOnReply(tx: Tx, room: RoomRow, reply: Message): void {
+  if (reply.thread) drawIn(tx, room, reply.thread, reply.id, [reply.sender, ...namesIn(reply.text)]);
+}
+
+/** An edit draws in only those whom it newly mentions, so a corrected typo undoes nobody's choice to stop following. */
+export function followOnEdit(tx: Tx, room: RoomRow, before: Message, text: string): void {
+  if (!before.thread) return;
+  const earlier = new Set(namesIn(before.text));
+  const added = namesIn(text).filter((name) => !earlier.has(name));
+  if (added.length > 0) drawIn(tx, room, before.thread, before.id, added);
+}
+
+/** A name that ends in a dash can be read in two ways, and either may be a member's. */
+function namesIn(text: string): string[] {
+  return [...mentionsIn(text, () => true), ...mentionsIn(text, () => false)];
+}
+
+function drawIn(tx: Tx, room: RoomRow, thread: number, from: number, names: string[]): void {
+  const addFollowers = room.agent || room.direct ? addAllMembers : addNamedMembers;
+  tx.send(addFollowers, { room: room.name, thread, seen: from - 1, drawnIn: JSON.stringify(names) });
 }
 
 /** Starts or stops following. Asking for what is already so changes nothing, not even the read mark. */

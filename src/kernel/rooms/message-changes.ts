@@ -15,7 +15,7 @@ import type { Reader, Tx } from "../store/transaction.ts";
 import { audienceOf } from "./audience.ts";
 import { detailIn, EventId, eraseEvent, eventById, postNotice, provenanceIn, reviseEvent } from "./events.ts";
 import { copyToEvidence } from "./evidence.ts";
-import { followOnReply } from "./follows.ts";
+import { followOnEdit } from "./follows.ts";
 import { roomLimits } from "./limits.ts";
 import { checkNotArchived, RoomName, requireRoom } from "./rooms.ts";
 import { checkText, MessageText } from "./text.ts";
@@ -84,7 +84,7 @@ export function messageChangeCapabilities(core: Core, jobs: OpenJobs) {
         if (open)
           throw new WardroomError("CONFLICT", `${open.agent} is working from this message. Stop its job, or wait.`);
         if (text !== row.text) await reviseEvent(tx, row, text, { ...detail, edited: isoTime(tx.now) });
-        followOnReply(tx, room, { ...row, text });
+        followOnEdit(tx, room, row, text);
         // An edit that only adds to the text takes nothing back.
         if (!text.includes(row.text)) await messageEdited.record(tx, row);
       },

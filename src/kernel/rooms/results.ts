@@ -145,9 +145,10 @@ export const Unread = z
   .object({
     room: z.string(),
     ...unseen,
+    main: z.object(unseen).describe("The main line alone."),
     threads: z.array(z.object({ thread: z.int(), ...unseen })).describe("The followed threads with unseen replies."),
   })
-  .describe("`seen` and `newest` are those of the main line. The counts include those of `threads`.");
+  .describe("`newest` and the counts cover `main` and `threads` together. `seen` is that of `main`.");
 export type Unread = z.infer<typeof Unread>;
 
 export const FollowedThreads = z.object({

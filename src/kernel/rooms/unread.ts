@@ -11,7 +11,7 @@ import { query } from "../store/query.ts";
 import type { Tables } from "../store/tables.ts";
 import type { Reader } from "../store/transaction.ts";
 import { audienceOf } from "./audience.ts";
-import { EventId, provenanceIn } from "./events.ts";
+import { DELETED, EventId, provenanceIn } from "./events.ts";
 import { roomLimits } from "./limits.ts";
 import { isMentioned } from "./mentions.ts";
 import { Unread } from "./results.ts";
@@ -35,7 +35,8 @@ const isNewsTo = (eb: ExpressionBuilder<Tables, "events">, handle: string) =>
   eb.and([
     eb("events.type", "=", "message"),
     eb("events.sender", "!=", handle),
-    eb.or([eb("events.text", "!=", ""), eb("events.revised", "is", null)]),
+    // A message without text is either deleted or holds only files.
+    eb.or([eb("events.text", "!=", ""), eb("events.detail", "!=", JSON.stringify(DELETED))]),
   ]);
 
 /** The followed threads that hold an unseen reply. */
@@ -160,19 +161,15 @@ export function unreadCapabilities(core: Core) {
         for (const { room, seen, newest, floor } of await store.all(roomMarks, { handle })) {
           if (!mine.has(room)) continue;
           const span = { room, thread: 0, handle, after: floor ?? seen, upTo: newest ?? seen };
-          rooms.set(room, {
-            room,
-            seen,
-            newest: span.upTo,
-            ...(await countUnseen(store, audience, span)),
-            threads: [],
-          });
+          const main = { seen, newest: span.upTo, ...(await countUnseen(store, audience, span)) };
+          rooms.set(room, { room, ...main, main, threads: [] });
         }
         for (const { room, thread, seen, newest } of await store.all(threadMarks, { handle })) {
           const total = rooms.get(room);
           if (!total || !newest) continue;
           const counts = await countUnseen(store, audience, { room, thread, handle, after: seen, upTo: newest });
           total.threads.push({ thread, seen, newest, ...counts });
+          total.newest = Math.max(total.newest, newest);
           total.unread += counts.unread;
           total.mentions += counts.mentions;
         }

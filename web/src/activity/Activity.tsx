@@ -24,8 +24,7 @@ const PAGED = { initialPageParam: undefined as number | undefined, gcTime: 0 };
 export function Activity({ rest: [part] }: PageProps): ReactNode {
   const rooms = [...useUnread().values()].filter(({ unread }) => unread);
   const markAll = useAction(async () => {
-    for (const { room, newest, threads } of rooms)
-      await rpc("rooms_seen", { room, id: Math.max(newest, ...threads.map((it) => it.newest)) });
+    for (const { room, newest } of rooms) await rpc("rooms_seen", { room, id: newest });
     await refresh({ queryKey: ["rooms_unread"] });
   });
   const threads = rooms.flatMap((it) => it.threads).filter(({ unread }) => unread).length;

@@ -11,7 +11,7 @@ import { wantsAttention } from "./naming.ts";
 const STORE_AFTER_MS = 1000;
 
 /** What is unread in a room's main line, or in one thread. */
-export type Counts = Pick<Unread, "seen" | "newest" | "unread" | "mentions">;
+export type Counts = Unread["main"];
 
 /** The last event of each place that this tab has shown. The server hears of it a little later. */
 const marks = live(new Map<string, number>());
@@ -45,10 +45,12 @@ export function useUnread(): Map<string, Unread> {
 
     function inRoom(stored: Unread): Unread {
       const { room } = stored;
-      const main = updated({ room }, mainLineOf(stored));
+      const main = updated({ room }, stored.main);
       const threads = stored.threads.map((it) => ({ ...it, ...updated({ room, thread: it.thread }, it) }));
       const all = [main, ...threads];
-      return { room, ...main, unread: total(all, "unread"), mentions: total(all, "mentions"), threads };
+      const [unread, mentions] = [total(all, "unread"), total(all, "mentions")];
+      const newest = Math.max(...all.map((it) => it.newest));
+      return { room, seen: main.seen, newest, unread, mentions, main, threads };
     }
     const archived = new Set(rooms.filter((room) => room.archived).map(({ name }) => name));
     return new Map(
@@ -57,14 +59,10 @@ export function useUnread(): Map<string, Unread> {
   }, [data, arrived, marked, me, rooms]);
 }
 
-function mainLineOf({ seen, newest, unread, mentions, threads }: Unread): Counts {
-  return { seen, newest, unread: unread - total(threads, "unread"), mentions: mentions - total(threads, "mentions") };
-}
-
 /** Returns nothing for a thread that is read, or is not followed. */
 export function countsIn(unread: Map<string, Unread>, { room, thread }: Place): Counts | undefined {
   const inRoom = unread.get(room);
-  return thread ? inRoom?.threads.find((it) => it.thread === thread) : inRoom && mainLineOf(inRoom);
+  return thread ? inRoom?.threads.find((it) => it.thread === thread) : inRoom?.main;
 }
 
 export function isUnseen(unread: Map<string, Unread>, message: Place & Pick<RoomEvent, "id">): boolean {
@@ -84,7 +82,7 @@ export function useActivityCount(): number {
   const newThreads = ({ room, threads }: Unread): number =>
     threads.filter((counts) => rooms.some((it) => it.name === room && wantsAttention(it, counts))).length;
   return [...useUnread().values()]
-    .map((it) => (isShared(it.room) ? mainLineOf(it).mentions : 0) + newThreads(it))
+    .map((it) => (isShared(it.room) ? it.main.mentions : 0) + newThreads(it))
     .reduce((sum, count) => sum + count, 0);
 }
 
