@@ -183,8 +183,11 @@ test("on a slow link, messages queue in order behind an upload, a change of room
   await link(page, "release").click();
   await link(page, "A message to #ops was not sent.").waitFor();
   await inspect(page, "not-sent");
-  await link(page, "A message to #ops was not sent.").click();
   await page.unrouteAll();
+  // A reload does not send what has failed. It does go on with what was on its way, as below.
+  await page.reload();
+  await link(page, "A message to #ops was not sent.").click();
+  expect(await posted(ada)).toHaveLength(4);
   await holdRequests(page, "**/rpc/rooms_say");
   await button(page, "Try again").press("Enter");
   await counted(page.getByText("Sending…"), 2);

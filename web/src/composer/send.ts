@@ -25,9 +25,21 @@ export function send(unsent: Live<Unsent>, destination: Pick<Outgoing, "room" | 
   void flush(unsent);
 }
 
-/** Goes on with the messages that were on their way when the page was last loaded. */
-export function resumeSending(person: string): void {
-  for (const unsent of allUnsent(person)) void flush(unsent);
+/**
+ * Goes on with the messages that were on their way when the last page unloaded. One that had failed still waits for its
+ * writer. Returns the function that stops watching for this page's own unloading.
+ */
+export function resumeSending(person: string): () => void {
+  const places = allUnsent(person);
+  failed.set(places.flatMap((unsent) => unsent.get().queue.filter(({ problem }) => problem)));
+  for (const unsent of places) void flush(unsent);
+  addEventListener("beforeunload", noteInterrupted);
+  return () => removeEventListener("beforeunload", noteInterrupted);
+}
+
+function noteInterrupted(): void {
+  for (const unsent of sending)
+    changeUnsent(unsent, ({ queue }) => ({ queue: queue.map((it) => ({ ...it, isInterrupted: true })) }));
 }
 
 export function tryAgain(unsent: Live<Unsent>, { key }: Outgoing): void {

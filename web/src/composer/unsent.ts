@@ -23,6 +23,8 @@ export interface Outgoing extends Place {
   steers?: string;
   /** Why the last try failed. The messages behind it wait. */
   problem?: string;
+  /** It was on its way when the page began to unload. That fails its request, so the next page tries again unasked. */
+  isInterrupted?: boolean;
 }
 
 export interface Unsent {
@@ -59,8 +61,7 @@ function unsentNamed(name: string): Live<Unsent> {
     ...earlier,
     files: earlier.files.filter(({ stored }) => stored),
     refusals: cutOff.map(describeCutOff),
-    // A reload fails the request that was under way, so each message gets another try.
-    queue: earlier.queue.map((message) => ({ ...message, problem: undefined })),
+    queue: earlier.queue.map(({ isInterrupted, problem, ...rest }) => (isInterrupted ? rest : { ...rest, problem })),
   });
   unsent.subscribe(() => {
     try {
