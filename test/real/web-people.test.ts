@@ -144,6 +144,44 @@ test("a double tap does not reach what its first half opened", async () => {
   expect(await dialogOf(page).count()).toBe(1);
 });
 
+test("a quick press counts if it is a key's, is somewhere else, or goes on after a double click", async () => {
+  const { page } = await administer("people/bob");
+  const devtools = await page.context().newCDPSession(page);
+  const revoke = button(row(page, "login link"), "Revoke");
+  // Each press carries its own time, so a slow machine cannot pull them apart.
+  const timestamp = Date.now() / 1000;
+  async function enter() {
+    const key = { key: "Enter", windowsVirtualKeyCode: 13, timestamp };
+    await devtools.send("Input.dispatchKeyEvent", { ...key, type: "keyDown", text: "\r" });
+    await devtools.send("Input.dispatchKeyEvent", { ...key, type: "keyUp" });
+  }
+  async function click(target, clickCount, seconds) {
+    await target.waitFor();
+    const { x, y, width, height } = await target.boundingBox();
+    const press = { x: x + width / 2, y: y + height / 2, button: "left", clickCount, timestamp: timestamp + seconds };
+    for (const type of ["mousePressed", "mouseReleased"])
+      await devtools.send("Input.dispatchMouseEvent", { ...press, type });
+  }
+
+  await revoke.focus();
+  await enter();
+  await button(dialogOf(page), "Cancel").focus();
+  await enter();
+  await closed(page);
+
+  await click(revoke, 1, 0);
+  await click(button(dialogOf(page), "Cancel"), 2, 0.1);
+  await closed(page);
+
+  // The dialog's backdrop now lies over the button, and a click on it closes the dialog.
+  const place = page.getByRole("button", { name: "Edit", includeHidden: true }).first();
+  await click(place, 1, 1);
+  await dialogOf(page).waitFor();
+  await click(place, 2, 1.4);
+  await click(place, 3, 1.8);
+  await closed(page);
+});
+
 test("a stale Edit person dialog saves only what was changed, and groups are taken as meant", async () => {
   const { server, page } = await administer("people/bob");
   await server.operator.call("users_update", { name: "bob", admin: true, email: "old@example.org" });
@@ -218,7 +256,7 @@ test("Pin stays refused until the newer change has been on show", { tags: ["T1"]
   await page.getByText("as pinned", { exact: true }).waitFor();
 });
 
-test("an open tab follows a promotion and a demotion", async () => {
+test("an open tab follows a new display name, a promotion and a demotion", async () => {
   const server = await startWardroom();
   const page = await openPage(`${(await server.person("bob")).link}#/account`);
   await page.getByText("Member", { exact: true }).waitFor();
@@ -228,6 +266,8 @@ test("an open tab follows a promotion and a demotion", async () => {
       (await server.operator.call("audit_list", { who: "bob", capability: "users_me" })).records.length,
     ).toBeGreaterThan(1),
   );
+  await server.operator.call("users_profile", { name: "bob", displayName: "Bob Marsh" });
+  await page.getByRole("heading", { name: "Bob Marsh" }).waitFor();
   await server.operator.call("users_update", { name: "bob", admin: true, groups: ["leads"] });
   await page.getByText("Admin · in leads").waitFor();
   await page.getByRole("link", { name: "Administration" }).click();

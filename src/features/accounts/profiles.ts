@@ -62,12 +62,14 @@ export async function setDisplayName(tx: Tx, handle: string, displayName: string
       `"${displayName}" could be taken for @${imitated}. Add a surname or an initial.`,
     );
   await tx.run(updateName, { handle, displayName });
+  tx.signal("people");
 }
 
 export const avatarRemoved = defineRemoval("avatar", { handle: z.string() });
 
 export async function setAvatar(tx: Tx, handle: string, data: string | null): Promise<void> {
   if (await tx.run(deleteAvatar, { handle })) await avatarRemoved.record(tx, { handle });
+  tx.signal("people");
   if (data === null) return;
   const bytes = Buffer.from(data, "base64");
   if (bytes.length > accountLimits.avatarBytes)

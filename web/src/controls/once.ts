@@ -30,29 +30,31 @@ export function useAction<Result, Input = void>(
 }
 
 const CONTROLS = "button, a[href], [role=option], [role=menuitem], .backdrop";
-const REPEAT_MS = 350;
-const FINGER_PIXELS = 24;
+/** Clicks or taps this close in time and place are one gesture. Nobody reads a control and chooses it that quickly. */
+const REPEAT = { ms: 350, pixels: 24 };
 
 /**
- * Drops the second half of a double click, a double tap or a doubled Enter, anywhere in the app. By then the first half
- * has opened a dialog or moved a list, and the second would act on whatever has taken the control's place.
+ * Drops the rest of a double click, a double tap or a held Enter, anywhere in the app. By then its start has opened a
+ * dialog or moved a list, and the rest would act on whatever has taken the control's place. A press somewhere else
+ * always counts, and so does each new press of a key.
  */
 export function ignoreRepeatedPresses(): void {
   const capture = { capture: true };
-  /** The last click, if it was on a control and nothing has been typed since. */
+  /** The last click that counted, if it was on a control and no key has been pressed since. */
   let last: MouseEvent | undefined;
   let isFinger = false;
 
-  const isRecent = (event: Event, earlier: Event): boolean => event.timeStamp - earlier.timeStamp < REPEAT_MS;
   function drop(event: Event): void {
     event.preventDefault();
     event.stopImmediatePropagation();
   }
-  // `detail` counts a mouse's clicks in a row, and is 0 for a click that a key made. Not every phone counts taps.
+  // `detail` counts clicks in a row, and is 0 for a click that a key made. Phones count taps each in their own way.
   function isRepeat(event: MouseEvent): boolean {
     if (!last?.detail || !event.detail) return false;
-    const distance = Math.hypot(event.clientX - last.clientX, event.clientY - last.clientY);
-    return event.detail > 1 || (isFinger && isRecent(event, last) && distance < FINGER_PIXELS);
+    if (Math.hypot(event.clientX - last.clientX, event.clientY - last.clientY) >= REPEAT.pixels) return false;
+    const isQuick = event.timeStamp - last.timeStamp < REPEAT.ms;
+    // A mouse's double click is as slow as its owner has set it. Whoever clicks on after it means to.
+    return isFinger ? isQuick : event.detail === 2 || (event.detail > 2 && isQuick);
   }
   function onClick(event: MouseEvent): void {
     if (!event.isTrusted) return;
@@ -60,7 +62,7 @@ export function ignoreRepeatedPresses(): void {
     else last = event.target instanceof Element && event.target.closest(CONTROLS) ? event : undefined;
   }
   function onKey(event: KeyboardEvent): void {
-    if (event.key === "Enter" && last?.detail === 0 && (event.repeat || isRecent(event, last))) drop(event);
+    if (event.key === "Enter" && event.repeat && last?.detail === 0) drop(event);
     else last = undefined;
   }
 
@@ -68,5 +70,4 @@ export function ignoreRepeatedPresses(): void {
   addEventListener("mousedown", (event) => isRepeat(event) && drop(event), capture);
   addEventListener("click", onClick, capture);
   addEventListener("keydown", onKey, capture);
-  addEventListener("input", () => (last = undefined), capture);
 }

@@ -14,6 +14,7 @@ import type { Calls, Input, Read, Result } from "./calls.ts";
 import { isSignedOut, rpc } from "./rpc.ts";
 
 const LONGEST_WAIT_MS = 2000;
+const SOON_MS = 500;
 
 export function noticeSignOut(error: unknown): void {
   if (isSignedOut(error)) cache.setQueryData(["users_me"], null);
@@ -41,6 +42,19 @@ export const cache = new QueryClient({
 export async function refresh(filters: QueryFilters): Promise<void> {
   await cache.cancelQueries(filters);
   await cache.invalidateQueries(filters);
+}
+
+const due = new Set<Read>();
+
+/** Reads these again in a moment, once for a run of changes. */
+export function refreshSoon(...reads: Read[]): void {
+  for (const read of reads.filter((it) => !due.has(it))) {
+    due.add(read);
+    setTimeout(() => {
+      due.delete(read);
+      void refresh({ queryKey: [read] });
+    }, SOON_MS);
+  }
 }
 
 /** It can be repeated at any time, so it takes no capability that writes. */

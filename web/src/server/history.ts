@@ -2,7 +2,7 @@ import { type InfiniteData, type UseInfiniteQueryResult, useInfiniteQuery } from
 import { useEffect, useMemo, useSyncExternalStore } from "react";
 import { DAY, MINUTE } from "../../../src/kernel/clock.ts";
 import { parsePeriod } from "../../../src/kernel/rooms/periods.ts";
-import { cache, refresh } from "./cache.ts";
+import { cache, refresh, refreshSoon } from "./cache.ts";
 import type { Page, RoomEvent, ThreadSummary } from "./calls.ts";
 import { live } from "./live.ts";
 import { rpc } from "./rpc.ts";
@@ -33,17 +33,8 @@ export function addArrival(event: RoomEvent): void {
   arrivals.set(new Map(arrivals.get()).set(room, [...earlier.slice(full ? WINDOW.arrivals / 2 : 0), event]));
 }
 
-const ACTIVITY_DELAY_MS = 500;
-let isActivityDue = false;
-
-/** Reads the counts, mentions and followed threads again, once for a run of changes. */
 export function refreshActivity(): void {
-  if (isActivityDue) return;
-  isActivityDue = true;
-  setTimeout(() => {
-    isActivityDue = false;
-    for (const read of ["rooms_unread", "rooms_mentions", "rooms_threads"]) void refresh({ queryKey: [read] });
-  }, ACTIVITY_DELAY_MS);
+  refreshSoon("rooms_unread", "rooms_mentions", "rooms_threads");
 }
 
 /** An event was edited, deleted or reacted to. */

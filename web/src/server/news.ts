@@ -1,6 +1,6 @@
 import type { Frame } from "../../../src/sdk/client/frames.ts";
 import { announceMention } from "../notifications/announce.ts";
-import { refresh } from "./cache.ts";
+import { refresh, refreshSoon } from "./cache.ts";
 import type { Result, RoomEvent } from "./calls.ts";
 import { addArrival, refreshActivity, revise } from "./history.ts";
 import { drafts, endJob, setDraft, setReasoning, updateJob } from "./jobs.ts";
@@ -22,6 +22,7 @@ const handlers = new Map<string, (data: never) => void>([
   ["revised", onRevised],
   ["typing", setTyping],
   ["role", onRole],
+  ["people", () => refreshSoon("users_list")],
   ["pauses", () => void refresh({ queryKey: ["rooms_list"] })],
 ]);
 

@@ -27,7 +27,7 @@ export class LiveUpdates {
   ) {
     this.#lookAtApprovals = watchApprovals(core);
     core.store.watch("approvals", () => this.#approvalsChanged());
-    core.store.watch("pauses", () => this.#send(subscribers.all, "pauses"));
+    for (const list of ["pauses", "people"]) core.store.watch(list, () => this.#send(subscribers.all, list));
     core.bus.on<[string, string, unknown, Label]>("flash", ([room, name, data, label]) => {
       // A loss of access may have been committed on a third server, whose signal has not come.
       if (anyLive(subscribers.inRoom(room))) wake();
