@@ -12,6 +12,7 @@ const OWN_AFFAIRS = [
     "memory_edit",
     "passkeys_add",
   ],
+  ...["push_add_device", "push_choose", "push_remove_device"],
   ...[
     "rooms_direct",
     "rooms_edit",
