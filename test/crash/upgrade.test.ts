@@ -64,6 +64,9 @@ test("an older server serves through db migrate, until a new server takes over b
   await serving;
   await expect(older.query("insert into audit select * from audit")).rejects.toThrow(/Stop this server, and upgrade/);
   await expect(older.query("update jobs set due = due")).rejects.toThrow(/Stop this server, and upgrade/);
+  // It writes these in the background, in commits that hold no audit record.
+  for (const table of ["usage", "knowledge_sources", "matrix_outbox", "push_approvals"])
+    await expect(older.query(`delete from ${table} where false`), table).rejects.toThrow(/Stop this server/);
   await cannotChangeAudit(it);
 });
 

@@ -1,4 +1,5 @@
 import { defineFeature } from "../../feature.ts";
+import { refuseOlderServers } from "../../kernel/store/schema/older-servers.ts";
 import { matrixRestoreSteps } from "./after-restore.ts";
 import { matrixChannel } from "./channel.ts";
 import { matrixConfig } from "./config.ts";
@@ -10,7 +11,7 @@ export const matrixFeature = defineFeature({
   prefixes: ["matrix"],
   config: matrixConfig,
   channel: matrixChannel,
-  migrations: { 1: [matrixTables], 2: [{ rows: sharedOutboxMigration }] },
+  migrations: { 1: [matrixTables], 2: [refuseOlderServers("matrix_outbox"), { rows: sharedOutboxMigration }] },
   afterRestore: matrixRestoreSteps,
   create: ({ core, jobs }) => createMatrixService(core, jobs),
   async routes(matrix) {

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { defineFeature } from "../../feature.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import type { Service } from "../../kernel/service.ts";
+import { refuseOlderServers } from "../../kernel/store/schema/older-servers.ts";
 import { modelsFeature } from "../models/feature.ts";
 import type { Models } from "../models/models.ts";
 import { browseCapability } from "./browse.ts";
@@ -24,7 +25,16 @@ import { uploadCapabilities } from "./uploads.ts";
 export const knowledgeFeature = defineFeature({
   prefixes: ["knowledge", "manual"],
   config: knowledgeConfig,
-  migrations: { 1: [knowledgeTables], 2: [sourcePathColumn, manualColumn, searchIndexTables, { rows: staleEditions }] },
+  migrations: {
+    1: [knowledgeTables],
+    2: [
+      sourcePathColumn,
+      manualColumn,
+      searchIndexTables,
+      refuseOlderServers("knowledge_sources"),
+      { rows: staleEditions },
+    ],
+  },
   recheckSources,
   afterRestore: sourceRestoreSteps,
   create: ({ core, use }) => createKnowledge(core, use(modelsFeature)),

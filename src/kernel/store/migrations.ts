@@ -43,6 +43,7 @@ type Sql = string | Record<Dialect, string>;
  *
  * Plain SQL may only add tables, columns and indexes, because the older servers go on serving after it has run. SQL that
  * changes or moves rows is given as `{ rows }`. It runs when they have stopped or lose the database, with the serving role.
+ * Such a table also needs `refuseOlderServers`, unless those servers write to it only together with an audit record.
  */
 export type Migrations = Record<number, (Sql | { rows: Sql })[]>;
 

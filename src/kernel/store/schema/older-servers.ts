@@ -1,3 +1,5 @@
+import type { Dialect } from "../statement.ts";
+
 /** A server of format 1 named its writing connection so. */
 const IS_FORMAT_1 = "current_setting('application_name') ~ '^wardroom [0-9.]+ [0-9a-f]+$'";
 
@@ -17,5 +19,10 @@ export const olderServerTriggers = {
       raise 'A newer Wardroom has upgraded this database. Stop this server, and upgrade it.'
         using errcode = 'cannot_connect_now';
     end $$;
-    ${["audit", "events", "jobs", "meta"].map(refuseOn).join("")}`,
+    ${["audit", "events", "jobs", "meta", "usage"].map(refuseOn).join("")}`,
 };
+
+/** Also refuses that server a table which it writes in the background, where the new servers would miss its rows. */
+export function refuseOlderServers(table: string): Record<Dialect, string> {
+  return { sqlite: "", postgres: refuseOn(table) };
+}
