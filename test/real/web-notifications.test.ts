@@ -74,3 +74,53 @@ test("a person signs in by email, has this device notified, chooses what they ge
   await counted(page.getByLabel("Email address"), 1);
   expect((await ben.call("push_status")).webPush.devices).toBe(0);
 });
+
+test("a subscription that the browser ends is renewed, and one that the server drops is given up", async () => {
+  const service = await startPushService();
+  const { server, ada, ben } = await startTeam({ webPush: { services: [service.origin] } });
+  const { link } = await server.operator.call("users_link", { name: "ben" });
+  const page = await openPage(link, { permissions: ["notifications"] });
+  await page.getByRole("link", { name: "Notifications" }).waitFor({ state: "attached" });
+  const browsers = await subscribeLocally(page, service);
+  const status = async (browser) =>
+    (await ben.call("push_status", { endpoint: browser.subscription.endpoint })).webPush;
+  const returnToTab = () => page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+  await page.evaluate(() => (location.hash = "#/notifications"));
+  await button(page, "Notify this device").click();
+  await button(page, "Stop notifying this device").waitFor();
+  await page.evaluate(() => (location.hash = "#/usage"));
+
+  await page.evaluate(async () => {
+    const { pushManager } = await navigator.serviceWorker.ready;
+    await (await pushManager.getSubscription()).unsubscribe();
+  });
+  await returnToTab();
+  await eventually(async () => expect(await status(browsers[1])).toMatchObject({ here: true, devices: 1 }));
+
+  await ben.call("push_remove_device", {});
+  await returnToTab();
+  await page.waitForFunction(() => localStorage.getItem("web push") === null);
+  await page.evaluate(() => (location.hash = "#/notifications"));
+  await button(page, "Notify this device").waitFor();
+  await page.getByText("In this browser, while Wardroom is open").waitFor();
+  expect(browsers).toHaveLength(2);
+
+  // The worker renews it without the page.
+  const { key } = await status(browsers[1]);
+  const renewed = service.subscribe(key);
+  await page
+    .context()
+    .serviceWorkers()[0]
+    .evaluate(
+      ([key, json]) => {
+        PushManager.prototype.getSubscription = async () => null;
+        PushManager.prototype.subscribe = async (options) =>
+          options.applicationServerKey === key && { toJSON: () => json };
+        dispatchEvent(Object.assign(new Event("pushsubscriptionchange"), { waitUntil() {} }));
+      },
+      [key, renewed.subscription],
+    );
+  await eventually(async () => expect((await status(renewed)).here).toBe(true));
+  await ada.call("rooms_say", { room: "plans", text: "@ben look" });
+  await eventually(() => expect(renewed.messages).toHaveLength(1));
+});

@@ -1,4 +1,4 @@
-// This worker stores nothing. It shows and opens notifications, and stands in for the browser's error page.
+// This worker stores nothing. It shows and opens notifications, keeps Web Push subscribed, and stands in for the browser's error page.
 
 const OFFLINE = `<!doctype html><html lang="en"><meta charset="utf-8"><title>Wardroom</title>
 <meta name="viewport" content="width=device-width, initial-scale=1"><meta name="color-scheme" content="light dark">
@@ -23,6 +23,24 @@ addEventListener("push", (event) => {
     registration.showNotification(title, { tag: path, renotify: true, data: path, icon: "/icon-192.png" }),
   );
 });
+
+// The browser has ended its subscription, perhaps while the app is closed. If this fails, the app renews it when it opens.
+addEventListener("pushsubscriptionchange", (event) => event.waitUntil(navigator.locks.request("web push", renew)));
+
+async function renew() {
+  const { webPush } = await call("push_status", {});
+  if (!webPush) return;
+  // The browser may have made a new one already, with a key that the server has since replaced.
+  await (await registration.pushManager.getSubscription())?.unsubscribe();
+  const options = { userVisibleOnly: true, applicationServerKey: webPush.key };
+  const { endpoint, keys } = (await registration.pushManager.subscribe(options)).toJSON();
+  await call("push_add_device", { endpoint, keys });
+}
+
+async function call(name, input) {
+  const headers = { "content-type": "application/json" };
+  return (await fetch(`/rpc/${name}`, { method: "POST", headers, body: JSON.stringify(input) })).json();
+}
 
 addEventListener("notificationclick", (event) => {
   event.notification.close();

@@ -8,7 +8,7 @@ import { Choices } from "./Choices.tsx";
 import { isPushed } from "./device.ts";
 import { installOffer } from "./install.ts";
 import { Push } from "./Push.tsx";
-import { WebPush } from "./WebPush.tsx";
+import { useWebPushStatus, WebPush } from "./WebPush.tsx";
 
 const kinds: [Kind, string][] = [
   ["approvals", "A call needs my approval"],
@@ -16,15 +16,15 @@ const kinds: [Kind, string][] = [
 ];
 
 export function Notifications(): ReactNode {
-  const [, redraw] = useReducer((count: number) => count + 1, 0);
+  const isHere = useWebPushStatus().data?.here ?? isPushed();
   return (
     <main className="pane">
       <PageHeader icon={<Bell />} title="Notifications" />
       <div className="inbox notifying">
         <div className="stack">
-          <WebPush changed={redraw} />
+          <WebPush />
           <Choices />
-          {!isPushed() && <InBrowser />}
+          {!isHere && <InBrowser />}
           <Push />
           <Install />
         </div>

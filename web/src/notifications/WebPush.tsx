@@ -1,22 +1,29 @@
-import { useQuery } from "@tanstack/react-query";
+import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { useAction } from "../controls/once.ts";
 import { Problem } from "../controls/Problem.tsx";
 import { refresh, useWrite } from "../server/cache.ts";
+import type { Result } from "../server/calls.ts";
 import { rpc } from "../server/rpc.ts";
-import { deviceSubscription, startWebPush, stopWebPush } from "./device.ts";
+import { checkWebPush, deviceSubscription, startWebPush, stopWebPush } from "./device.ts";
 
-export function WebPush({ changed }: { changed(): void }): ReactNode {
-  const { data: status, error } = useQuery({
+export function useWebPushStatus(): UseQueryResult<Result<"push_status">["webPush"]> {
+  return useQuery({
     queryKey: ["push_status", "this device"],
-    queryFn: async () => rpc("push_status", { endpoint: (await deviceSubscription())?.endpoint }),
+    async queryFn() {
+      await checkWebPush();
+      return rpc("push_status", { endpoint: (await deviceSubscription())?.endpoint });
+    },
     select: ({ webPush }) => webPush,
     staleTime: 0,
   });
-  const toggle = useAction(async (key: string | undefined) => {
-    await (key ? startWebPush(key) : stopWebPush()).finally(changed);
-    await refresh({ queryKey: ["push_status"] });
-  });
+}
+
+export function WebPush(): ReactNode {
+  const { data: status, error } = useWebPushStatus();
+  const toggle = useAction((key: string | undefined) =>
+    (key ? startWebPush(key) : stopWebPush()).finally(() => refresh({ queryKey: ["push_status"] })),
+  );
   const removeAll = useWrite("push_remove_device", "push_status");
   if (!status) return <Problem error={error} />;
   const others = status.devices - Number(status.here);
@@ -43,11 +50,7 @@ export function WebPush({ changed }: { changed(): void }): ReactNode {
         </p>
       )}
       {others > 0 && (
-        <button
-          type="button"
-          className="button"
-          onClick={() => removeAll.mutate({}, { onSuccess: () => toggle.mutate(undefined) })}
-        >
+        <button type="button" className="button" onClick={() => removeAll.mutate({})}>
           Stop on all devices ({status.devices})
         </button>
       )}

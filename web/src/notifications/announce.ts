@@ -4,7 +4,7 @@ import { roomLabel } from "../rooms/naming.ts";
 import { cache } from "../server/cache.ts";
 import type { Approval, Me, Result, RoomEvent } from "../server/calls.ts";
 import { APPROVALS, roomLink } from "../shell/route.ts";
-import { isPushed } from "./device.ts";
+import { checkWebPush, isPushed } from "./device.ts";
 import { offerInstall } from "./install.ts";
 
 export type Kind = "approvals" | "mentions";
@@ -32,11 +32,14 @@ export function startNotifications(): void {
   navigator.serviceWorker.onmessage = ({ data }) => {
     location.hash = data;
   };
+  const checkDevice = (): void => void (myName() && checkWebPush().catch(console.warn));
+  document.addEventListener("visibilitychange", checkDevice);
   let known: Set<string> | undefined;
   cache.getQueryCache().subscribe((event) => {
     if (event.type !== "updated" || event.action.type !== "success") return;
     const { queryKey, state } = event.query;
     if (queryKey[0] === "users_me" && !state.data) withdraw(() => true);
+    if (queryKey[0] === "users_me") checkDevice();
     if (queryKey[0] !== "approvals_list") return;
     const { approvals } = state.data as Result<"approvals_list">;
     const [earlier, cards] = [known, new Set(approvals.map(({ card }) => card))];
