@@ -1,4 +1,7 @@
 import { expect, test } from "vitest";
+import { failureOf, post, ServiceBusyError } from "../../src/channels/notifications/post.ts";
+import { systemClock } from "../../src/kernel/clock.ts";
+import { serve } from "../fixtures/provider.ts";
 import { startPushService } from "../fixtures/push-service.ts";
 import { eventually } from "../fixtures/wardroom.ts";
 import { startTeam } from "../jobs/team.ts";
@@ -67,4 +70,12 @@ test("only a listed push service is posted to, and a browser belongs to whoever 
 
   await server.configure({ ...settings, webPush: { services: [] } });
   expect((await cy.call("push_status")).webPush).toBeUndefined();
+});
+
+test("a service's Retry-After is kept to, and a name that could not be looked up is tried again", async () => {
+  const busy = await serve((_, response) => response.writeHead(429, { "retry-after": "120" }).end());
+  const answer = await post(busy, {}, { clock: systemClock, signal: new AbortController().signal });
+  expect(failureOf("It", answer, "").retryAfterMs).toBe(120_000);
+  const lookup = new TypeError("fetch failed", { cause: { code: "EAI_AGAIN" } });
+  expect(failureOf("It", { cause: lookup }, "")).toBeInstanceOf(ServiceBusyError);
 });

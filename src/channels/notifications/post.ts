@@ -1,7 +1,10 @@
-import { type Clock, SECOND } from "../../kernel/clock.ts";
+import { type Clock, MINUTE, SECOND } from "../../kernel/clock.ts";
 import { WardroomError } from "../../kernel/errors.ts";
 import { fetchOutside } from "../../kernel/outbound/fetch.ts";
 import { pushLimits } from "./limits.ts";
+
+/** With these, no connection was made. */
+const NEVER_SENT = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
 
 /** The service certainly did not take the notification, and may take it later. */
 export class ServiceBusyError extends WardroomError {}
@@ -14,6 +17,8 @@ export interface Attempt {
 /** Either the status of the answer, or why none came. */
 export interface Answer {
   status?: number;
+  /** How long the service asks to be left alone. */
+  retryAfterMs?: number;
   cause?: unknown;
 }
 
@@ -25,7 +30,8 @@ export async function post(url: string, request: RequestInit, { clock, signal }:
     const signals = AbortSignal.any([signal, timeout.signal]);
     const response = await fetchOutside(url, { ...request, method: "POST", redirect: "manual", signal: signals });
     await response.body?.cancel();
-    return { status: response.status };
+    const retryAfterMs = (Number(response.headers.get("retry-after")) || 0) * SECOND;
+    return { status: response.status, retryAfterMs: Math.min(retryAfterMs, pushLimits.freshMinutes * MINUTE) };
   } catch (cause) {
     return { cause };
   } finally {
@@ -34,9 +40,9 @@ export async function post(url: string, request: RequestInit, { clock, signal }:
 }
 
 /** Returns the error for an answer that was not a success. */
-export function failureOf(service: string, { status, cause }: Answer, advice: string): WardroomError {
-  const refused = (cause as { cause?: { code?: string } } | undefined)?.cause?.code === "ECONNREFUSED";
-  const Failure = refused || status === 429 || status === 503 ? ServiceBusyError : WardroomError;
+export function failureOf(service: string, { status, retryAfterMs, cause }: Answer, advice: string): WardroomError {
+  const neverSent = NEVER_SENT.includes((cause as { cause?: { code?: string } } | undefined)?.cause?.code ?? "");
+  const Failure = neverSent || status === 429 || status === 503 ? ServiceBusyError : WardroomError;
   const problem = status ? `${service} answered ${status}.` : `${service} did not answer.`;
-  return new Failure("UNAVAILABLE", `${problem} ${advice}`, { cause, inDoubt: !status && !refused });
+  return new Failure("UNAVAILABLE", `${problem} ${advice}`, { cause, retryAfterMs, inDoubt: !status && !neverSent });
 }
