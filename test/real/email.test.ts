@@ -68,6 +68,19 @@ describe("signing in", () => {
     expect((await requestLink(server, "dee@example.org\r\nBcc: eve@example.org")).status).toBe(400);
   });
 
+  test("asking again within a minute does not use up the hour's links", async () => {
+    const { mail, server, add } = await startMail();
+    await add({ invite: false });
+    server.clock.advance(MINUTE - (server.clock.now() % MINUTE));
+    await requestLink(server, DEE);
+    await mail.received(DEE, 1);
+    for (const _ of Array(6)) await requestLink(server, DEE);
+    await settled(server);
+    server.clock.advance(MINUTE);
+    await requestLink(server, DEE);
+    await mail.received(DEE, 2);
+  });
+
   test("nobody who has a passkey, has sign-on or is disabled is sent a link", { tags: ["E1"] }, async () => {
     const { mail, server, add } = await startMail();
     const issuer = await serve((_, response) => response.writeHead(503).end());
@@ -131,6 +144,32 @@ describe("notifications", () => {
     await ada.jobIn(quick.job, "done");
     server.clock.advance(5 * MINUTE);
     expect(linkIn((await mail.received("ada@example.org", 1))[0])).toContain(slow.id);
+  });
+
+  test("a card is mailed while any of its calls waits, and counts once against the rate", async () => {
+    const many = Array.from({ length: 12 }, (_, n) => ["files_send", { to: `firm ${n}` }]);
+    const { server, ada, mail } = await startMailedTeam({ plays: { many: [many] } });
+    await ada.subscribe({ live: "1" });
+    await ada.ask("plans", "@scribe many");
+    await ada.approvals(12);
+    await ada.ask("plans", "@clerk send");
+    await eventually(async () => expect(await server.sql("select id from push_approvals")).toHaveLength(13));
+    const decide = (id) => ada.call("approvals_decide", { id, decision: "deny" });
+    const [first] = await server.sql("select id from approvals where caller = 'scribe' order by id");
+    await decide(first.id);
+
+    // The call that the queued mail names is decided too, while the mail server is down.
+    await mail.stop();
+    server.clock.advance(5 * MINUTE);
+    await eventually(async () => expect(await server.sql("select key from outbox")).toHaveLength(2));
+    const queued = (await server.sql("select payload from outbox")).map(({ payload }) => JSON.parse(payload).id);
+    const named = (await ada.approvals(12)).find(({ id, caller }) => caller === "scribe" && queued.includes(id));
+    await decide(named.id);
+    await mail.start();
+    await eventually(async () => {
+      server.clock.advance(5000);
+      expect(await mail.inbox("ada@example.org")).toHaveLength(2);
+    });
   });
 
   test("a person hears of their budget and admins of the others, and each chooses what they get", async () => {
@@ -211,12 +250,18 @@ describe("a mail server in trouble", () => {
     expect(await attempts(server)).toBe(2);
   });
 
-  test("a mail whose receipt was lost is not sent again", async () => {
+  /** Invites dee through a relay that hangs up, once, in place of the first answer that matches. */
+  async function inviteWithCut(answer) {
     const mail = await startMailpit();
+    let wasCut = false;
     const relay = createServer((client) => {
       const upstream = connect(Number(mail.smtp.split(":")[1]), "127.0.0.1");
       client.pipe(upstream);
-      upstream.on("data", (line) => (/queued/.test(line) ? client.destroy() : client.write(line)));
+      upstream.on("data", (line) => {
+        if (wasCut || !answer.test(line)) return client.write(line);
+        wasCut = true;
+        client.destroy();
+      });
       client.on("close", () => upstream.destroy());
     }).listen(0, "127.0.0.1");
     await once(relay, "listening");
@@ -225,6 +270,18 @@ describe("a mail server in trouble", () => {
       email: { ...mail.settings, smtp: `smtp://127.0.0.1:${relay.address().port}` },
     });
     await server.operator.call("users_add", { name: "dee", email: DEE });
+    return { mail, server };
+  }
+
+  test("a mail is sent again if the connection broke before the server asked for its text", async () => {
+    const { mail, server } = await inviteWithCut(/^354/m);
+    await untilSent(server, mail);
+    await settled(server);
+    expect(await attempts(server)).toBe(2);
+  });
+
+  test("a mail whose receipt was lost is not sent again", async () => {
+    const { mail, server } = await inviteWithCut(/queued/);
     const [invitation] = await mail.received(DEE, 1);
     await settled(server);
     expect([await attempts(server), await signsIn(linkIn(invitation))]).toEqual([1, true]);

@@ -1,5 +1,5 @@
 import { hasSignOnOrPasskey, issueLoginLink } from "../../features/accounts/login-links.ts";
-import { approvalById, approvalState, mayDecide } from "../../kernel/approvals/rows.ts";
+import { approvalById, approvalState, approvalsOfJob, mayDecide } from "../../kernel/approvals/rows.ts";
 import type { Delivery } from "../../kernel/channels/channel.ts";
 import { MINUTE } from "../../kernel/clock.ts";
 import type { Core } from "../../kernel/gate/core.ts";
@@ -31,13 +31,21 @@ async function wordsOf(
     if (await hasSignOnOrPasskey(tx, core.config.current, person.id)) return undefined;
     return mail.kind === "invitation" ? invitation(core, tx, person) : signInLink(core, tx, person, at);
   }
-  if (mail.kind === "approval") {
-    const approval = await approvalById(tx, mail.id);
-    if (!approval || approvalState(approval, tx.now) !== "pending" || !mayDecide(person, approval)) return undefined;
-  }
-  const { title, path } = headlineOf(mail);
+  const id = mail.kind === "approval" ? await waitingOnCard(tx, person, mail.id) : mail.id;
+  if (id === undefined) return undefined;
+  const { title, path } = headlineOf({ kind: mail.kind, id });
   const text = `${title}. Sign in to see it:\n\n${home}/${path}\n\nChoose which mails you get: ${home}/#/notifications\n`;
   return { subject: `Wardroom: ${title}`, text };
+}
+
+/** One mail stands for a whole card. Returns the id of an approval on it that still waits for this person. */
+async function waitingOnCard(tx: Tx, person: Principal, id: string): Promise<string | undefined> {
+  const named = await approvalById(tx, id);
+  if (!named) return undefined;
+  const others = named.job ? await approvalsOfJob(tx, named.job) : [];
+  return [named, ...others.filter(({ card }) => card === named.card)].find(
+    (approval) => approvalState(approval, tx.now) === "pending" && mayDecide(person, approval),
+  )?.id;
 }
 
 async function invitation(core: Core, tx: Tx, { id }: Principal): Promise<Words> {

@@ -33,9 +33,10 @@ export function createEmail(core: Core): Email {
 
   async function queueSignInLink(address: string): Promise<void> {
     const person = await findPersonByEmail(store, config.current, address);
-    if (!person || signInRate.take(person.id, emailLimits.signInLinksPerHour) > 0) return;
+    if (!person) return;
     // Requests within the same minute, as from a double click, share one mail.
     const id = `sign-in:${person.id}:${Math.floor(clock.now() / MINUTE)}`;
+    if ((await emailOutbox.find(store, id)) || signInRate.take(person.id, emailLimits.signInLinksPerHour) > 0) return;
     await store.write((tx) => emailOutbox.enqueue(tx, { id, destination: person.id, payload: { kind: "sign-in" } }));
   }
 

@@ -38,13 +38,10 @@ async function transportFor({ smtp, allowUnencrypted }: EmailConfig) {
 /** Makes one attempt. Throws UNAVAILABLE unless the mail server took the mail. */
 export async function sendLetter(settings: EmailConfig, { to, subject, text }: Letter): Promise<void> {
   const transport = await transportFor(settings);
-  // The message is read only once the connection is made and the sign-in has succeeded.
+  // The message starts to flow only once the mail server has accepted the envelope and asked for the text.
   let hasBegun = false;
   transport.use("stream", ({ message }, done) => {
-    message.processFunc((stream) => {
-      hasBegun = true;
-      return stream;
-    });
+    message.processFunc((stream) => stream.once("resume", () => (hasBegun = true)));
     done();
   });
   try {
@@ -54,7 +51,7 @@ export async function sendLetter(settings: EmailConfig, { to, subject, text }: L
     const { responseCode, command } = cause as SmtpFailure;
     const inDoubt = hasBegun && !responseCode;
     // A refused sign-in or sender is the operator's to mend, so the mail waits for that.
-    const isRejected = hasBegun && (responseCode ?? 0) >= 500 && command !== "MAIL FROM";
+    const isRejected = (responseCode ?? 0) >= 500 && (command === "RCPT TO" || command === "DATA");
     const Failure = inDoubt || isRejected ? WardroomError : NotSentYet;
     throw new Failure("UNAVAILABLE", describeFailure(cause as SmtpFailure), { inDoubt });
   }

@@ -52,12 +52,15 @@ export async function claimApprovals(tx: Tx, { config, isPresent }: Search): Pro
   const notifications: NewNotification[] = [];
   for (const approval of approvals) {
     const wasPutOff = approval.mailAt !== null;
-    // The calls on one card can have different approvers, and each of those is told once while the card waits for them.
+    // The calls on one card can have different approvers, and each of those is pushed once while the card waits for them.
     const earlier =
       approval.job && !wasPutOff ? await tx.all(pushedAndWaiting, { job: approval.job, now: tx.now }) : [];
     const places = people
-      .filter((person) => mayDecide(person, approval) && !earlier.some((other) => mayDecide(person, other)))
-      .flatMap(({ id }) => recipients.get(id) ?? []);
+      .filter((person) => mayDecide(person, approval))
+      .flatMap((person) => {
+        const wasPushed = earlier.some((other) => mayDecide(person, other));
+        return recipients.get(person.id)?.filter(({ way }) => way === "email" || !wasPushed) ?? [];
+      });
     // Someone who has Wardroom open will probably decide there, so they get a mail only if it still waits a bit later.
     const chosen = places.filter(({ way, handle }) =>
       wasPutOff ? way === "email" : way === "push" || !isPresent(handle),

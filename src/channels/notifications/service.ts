@@ -58,11 +58,12 @@ export function createNotifications(core: Core, presence: Presence) {
 
   async function enqueue(tx: Tx, { to: { handle, way, device }, kind, id, occasion }: NewNotification): Promise<void> {
     const destination = device ? `${handle} ${device}` : handle;
+    const [outbox, key] = [way === "email" ? emailOutbox : pushOutbox, `${kind}:${occasion}:${destination}`];
+    // The calls on a card share one mail, which must count against the rate only once.
+    if (way === "email" && (await outbox.find(tx, key))) return;
     const perMinute = config.current.push?.perMinute ?? DEFAULT_PER_MINUTE;
     if (rate.take(`${kind} ${way} ${destination}`, perMinute) > 0) return;
-    const delivery = { id: `${kind}:${occasion}:${destination}`, destination };
-    if (way === "email") await emailOutbox.enqueue(tx, { ...delivery, payload: { kind, id } });
-    else await pushOutbox.enqueue(tx, { ...delivery, payload: { kind, id, device } });
+    await outbox.enqueue(tx, { id: key, destination, payload: { kind, id, device } });
   }
 
   function poll(): void {
