@@ -293,3 +293,12 @@ test("an agent that is invited to an encrypted room says once that it cannot rea
   expect(room.bodies()).toEqual(Array(2).fill(expect.stringContaining("agents cannot read encrypted messages")));
   expect(await jobs()).toEqual([]);
 });
+
+test("a checklist is left out, since it would never be brought up to date", async () => {
+  const { server, room: newRoom } = await startWorld({ scribe: { allow: ["jobs_checklist"] } });
+  const room = await newRoom();
+  await room.say(ADA, "@scribe plan");
+  await room.shown("Planned.");
+  expect(await server.sql("select id from events where text like '%Think'")).toHaveLength(1);
+  expect(room.bodies().join()).not.toContain("Think");
+});

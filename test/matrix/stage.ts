@@ -8,8 +8,8 @@ export const [BOT, SCRIBE, RESEARCH] = ["wardroom", "agent-scribe", "agent-resea
 /**
  * Two agents. `scribe` acts on the last word of a message: `send` needs an approval, `look` reads internal data and then
  * waits for `release`, as `slow` does at once, `search` and `recall` read documents and the room, `mail` sends three times,
- * `forward` sends to an address that a tool returned, and `long` answers at length. `research` asks which city,
- * but for a `chart`, which is a file, and a `survey`, which shows progress.
+ * `forward` sends to an address that a tool returned, `plan` keeps a checklist, and `long` answers at length.
+ * `research` asks which city, but for a `chart`, which is a file, and a `survey`, which shows progress.
  */
 export async function startAgents() {
   const waiting = [];
@@ -24,6 +24,7 @@ export async function startAgents() {
     ],
     look: [[["files_look", {}]], held("The secret is 42.")],
     search: [[["knowledge_search", { query: "tides" }]], "Searched."],
+    plan: [[["jobs_checklist", { items: [{ text: "Think", state: "doing" }] }]], "Planned."],
     slow: [held("At last.")],
     long: [(_, response) => atOnce(response, LONG)],
     markdown: ["**Bold** <script>x</script> ![](https://x.example/p.png) [a](javascript:alert(1)) @room \ud800"],

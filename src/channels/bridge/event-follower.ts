@@ -110,7 +110,8 @@ export class EventFollower {
     for (const header of page) {
       if (header.type === "message") causes.set(header.room, header);
       const event = header.id > cursor && bridge.needsForwarding(header) && (await eventById(tx, header.id));
-      if (event) await bridge.forward(tx, event, causes.get(event.room));
+      // A bridge is told of no change to an event, so it would show a checklist's first version for ever.
+      if (event && detailIn(event).kind !== "checklist") await bridge.forward(tx, event, causes.get(event.room));
     }
     if (last > cursor) await writeMeta(tx, bridge.cursor, String(last));
     tx.afterCommit(() => (this.#storedCursor = Math.max(this.#storedCursor, last)));
