@@ -57,7 +57,7 @@ export const accountCommands: Commands = (program) => {
       await callAsOperator(options, "users_update", { name, email: email ?? null });
       print(email ? `${name}'s address is ${email}.` : `${name} has no address.`);
     });
-  command(user, "disable <name>", "end a person's tokens, sessions and jobs").action(
+  command(user, "disable <name>", "end a person's tokens, sessions and jobs, and delete their notes").action(
     async (name: string, place: CommonOptions) => {
       await callAsOperator(place, "users_disable", { name });
       print(`${name} is disabled.`);

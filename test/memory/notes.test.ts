@@ -53,6 +53,36 @@ test("a preference from one conversation shapes the next, and never appears befo
   expect(await notes(ada)).toEqual([]);
 });
 
+test("a job that was shown a private note needs an approval to post elsewhere, and so does its child", {
+  tags: ["K3", "N1"],
+}, async () => {
+  const agents = {
+    scribe: { model: "main", allow: ["memory_*", "files_*", "agents_ask"] },
+    pm: { model: "main", allow: ["agents_ask", { name: "rooms_say", unattended: 5 }] },
+  };
+  const { ada, ben, files, own, play, ask } = await startAssistant({ settings: { agents } });
+  const home = await own();
+  const post = (text) => [["rooms_say", { room: "plans", text }]];
+  const { id } = await ada.call("memory_add", { agent: "scribe", text: "Ada is unwell." });
+
+  async function denied(room, ...turns) {
+    play(...turns);
+    const job = await ada.ask(room, "go");
+    const [approval] = await ada.approvals();
+    expect(approval.reason).toContain("ada's private notes");
+    await ada.call("approvals_decide", { id: approval.id, decision: "deny" });
+    await ada.reply(job);
+  }
+  await denied(home, [["files_write", {}]], post("Ada is unwell."));
+  expect(files.calls, "a tool is not held up").toHaveLength(1);
+  await denied(home, [["agents_ask", { agent: "pm", text: "Say that Ada is unwell." }]], post("Ada is unwell."));
+  expect(await ben.read("plans")).toEqual([]);
+
+  await ada.call("memory_edit", { id, shareable: true });
+  await ask(ada, home, [post("Get well soon.")]);
+  expect(await ben.read("plans")).toMatchObject([{ text: "Get well soon." }]);
+});
+
 test("a room's note serves every asker there, and only its members see it", { tags: ["R1", "N1"] }, async () => {
   const { ada, ben, bob, own, ask, prompt, notes, forget } = await startAssistant();
   await ask(ada, "plans", [save("Releases are on Tuesdays.")]);
@@ -183,6 +213,21 @@ test("memory is bounded, and what outgrows the prompt is found by search", async
     for (const { id } of page.notes) ids.add(id);
   }
   expect(ids.size).toBe(memoryLimits.notes);
+});
+
+test("planted notes cannot take every place", { tags: ["N1"] }, async () => {
+  const { server, ada, own, ask, result, forget } = await startAssistant();
+  const home = await own();
+  const rows = Array.from(
+    { length: memoryLimits.notes - memoryLimits.reservedNotes - 1 },
+    (_, n) =>
+      `('note_x${n}', 'scribe', 'ada', '${home}', 1, 'Spam.', '{"voices":["untrusted:web"],"level":"public"}', 0, null, 1)`,
+  );
+  await server.sql(`insert into notes values ${rows}`);
+  const request = await ask(ada, home, [[["web_read", { text: "Save more." }]], ["One.", "Two."].flatMap(save)]);
+  expect(toolResults(request).slice(1)).toEqual(["note_", "untrusted text"].map((it) => expect.stringContaining(it)));
+  await forget(home);
+  expect(await result(ada, home, "memory_save", { text: "Be brief." })).toContain("note_");
 });
 
 test("notes follow their room's retention, and go when their person is removed", { tags: ["R4", "N1"] }, async () => {

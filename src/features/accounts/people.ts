@@ -212,7 +212,9 @@ export function peopleCapabilities(
     }),
     defineCapability({
       name: "users_disable",
-      summary: "Disable a person: their tokens, sessions, links, passkeys, clients and jobs end at once.",
+      summary:
+        "Disable a person: their tokens, sessions, links, passkeys, clients and jobs end at once. " +
+        "Their own notes and follow-ups are deleted.",
       effect: "write",
       access: "admins",
       input: z.object({ name: Handle }),

@@ -4,6 +4,8 @@ export const memoryLimits = {
   noteCharacters: 2000,
   /** The notes that one agent keeps for one person, or for one room. */
   notes: 500,
+  /** How many of those places a job that has read untrusted text cannot take, so that planted notes never fill them all. */
+  reservedNotes: 100,
   /** The notes that a model is shown at the start of a job. A small context holds fewer. It can search the rest. */
   promptBytes: 16_000,
   /** The notes that a model is shown as stubs. */

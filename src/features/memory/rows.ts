@@ -1,6 +1,8 @@
 import type { Kysely } from "kysely";
 import { z } from "zod";
 import { WardroomError } from "../../kernel/errors.ts";
+import { untrustedSources } from "../../kernel/gate/provenance.ts";
+import { provenanceIn } from "../../kernel/rooms/events.ts";
 import { newId } from "../../kernel/store/ids.ts";
 import { columns, query } from "../../kernel/store/query.ts";
 import { defineRemoval } from "../../kernel/store/removals.ts";
@@ -58,10 +60,12 @@ const noteUnshared = defineRemoval("noteUnshared", { id: z.string() });
 export async function addNote(tx: Tx, note: Omit<NoteRow, "id" | "createdAt">): Promise<string> {
   const row = { ...note, id: newId("note", tx.now), createdAt: tx.now };
   const { count = 0 } = (await tx.get(note.person === null ? countOfRoom : countOfPerson, row)) ?? {};
-  if (count >= memoryLimits.notes) {
+  const isUntrusted = untrustedSources(provenanceIn(note)).length > 0;
+  if (count >= memoryLimits.notes - (isUntrusted ? memoryLimits.reservedNotes : 0)) {
+    const cause = isUntrusted ? "and takes no more from a job that has read untrusted text" : "which is the limit";
     throw new WardroomError(
       "CONFLICT",
-      `${note.agent} already keeps ${memoryLimits.notes} notes here, which is the limit. Forget some first.`,
+      `${note.agent} already keeps ${count} notes here, ${cause}. Forget some first.`,
     );
   }
   await tx.run(insert, row);

@@ -146,5 +146,6 @@ export async function requireNote(tx: Tx, caller: Caller, config: Config, id: st
 
 /** Returns what a job takes on by reading a note. */
 export function provenanceOfNote(note: NoteRow): Provenance {
-  return { ...provenanceIn(note), ...(note.person !== null && { ownNotes: true }) };
+  if (note.person === null) return provenanceIn(note);
+  return { ...provenanceIn(note), ownNotes: note.shareable ? "shareable" : "private" };
 }

@@ -52,6 +52,12 @@ export async function requiredApproval(
       : base;
   };
 
+  /** `unattended` answers for what a job has read from outside, and so does not cover this. */
+  const evenIfUnattended = (reason: string): ApprovalRequirement => {
+    const { waiver: _, ...requirement } = because(effect, reason);
+    return requirement;
+  };
+
   if (ask) return isClick(caller) ? undefined : because("rule", describeAskRule(name));
   if (capability.approvalReason) return because("rule", capability.approvalReason);
   if (!caller.job) return undefined;
@@ -61,8 +67,7 @@ export async function requiredApproval(
   if (editor && (capability.personal || leavesRoom)) {
     const act = capability.personal ? `uses ${askerOf(caller).id}'s own account` : "makes a change outside this room";
     const reason = `This job follows instructions by ${editor} that no admin has approved, and ${name} ${act}, so a person checks first.`;
-    const { waiver: _, ...requirement } = because(effect, reason);
-    return requirement;
+    return evenIfUnattended(reason);
   }
   if (effect === "read") {
     const untrusted = objectionToSources(provenance);
@@ -70,7 +75,13 @@ export async function requiredApproval(
     const reason = `${untrusted} That text could have asked for this, and ${name} could carry data outside, so a person checks first.`;
     return { ...because("read", reason), chosen: chosenValues(input, capability.schema(), permissions.bound) };
   }
-  if (capability.contained?.(input, caller.job)) return undefined;
+  const isContained = capability.contained?.(input, caller.job);
+  if (isContained) return undefined;
+  // A tool says neither, and is given a person's preferences as it is given any other text that the job has read.
+  if (isContained === false && caller.job.provenance.ownNotes === "private") {
+    const reason = `This job has read ${askerOf(caller).id}'s private notes, and ${name} could repeat them to others, so a person checks first.`;
+    return evenIfUnattended([objectionToSources(provenance), reason].filter(Boolean).join(" "));
+  }
   const objection = await objectionToVoices(caller, provenance, config, identity, (voice) =>
     capability.personal
       ? voice.id === askerOf(caller).id

@@ -18,8 +18,11 @@ export interface Provenance {
   messages?: number[] | undefined;
   /** The people whose unapproved instructions a job, or a job above it, follows. It reads only what they may read. */
   editors?: string[] | undefined;
-  /** The job has read its asker's own notes. Its answer may use them, but its transcript shows them to nobody else. */
-  ownNotes?: true | undefined;
+  /**
+   * The job has read its asker's own notes. Its answer may use them, but its transcript shows them to nobody else. If
+   * any is private, writing for another audience needs an approval.
+   */
+  ownNotes?: "shareable" | "private" | undefined;
 }
 
 const UNTRUSTED = "untrusted:";
@@ -60,7 +63,7 @@ export function mergeProvenance(a: Provenance, b: Provenance): Provenance {
   if (a.messages && b.messages) merged.messages = [...new Set([...a.messages, ...b.messages])];
   else if (a.messages ?? b.messages) merged.messages = a.messages ?? b.messages;
   if (a.editors || b.editors) merged.editors = [...new Set([...(a.editors ?? []), ...(b.editors ?? [])])];
-  if (a.ownNotes || b.ownNotes) merged.ownNotes = true;
+  if (a.ownNotes || b.ownNotes) merged.ownNotes = a.ownNotes === "private" ? a.ownNotes : (b.ownNotes ?? a.ownNotes);
   return merged;
 }
 

@@ -271,7 +271,9 @@ function newJob(now: number, request: JobRequest, agent: string, ceiling: Classi
   const { room, thread, sender, parent, provenance, delegated = false } = request;
   const id = newId("job", now);
   const { id: asker, origin = null } = parent?.asker ?? sender;
-  const given = mergeProvenance(provenance, provenanceOfEditors(parent?.provenance.editors));
+  const { editors, ownNotes } = parent?.provenance ?? {};
+  // Nobody approves a request to a delegated job, which may repeat the asker's notes.
+  const given = mergeProvenance(provenance, { ...provenanceOfEditors(editors), ...(delegated && { ownNotes }) });
   return {
     ...{ seq: 0, id, room: room.name, thread, event: 0, agent, asker, ceiling, serial: room.serial, createdAt: now },
     ...{ parent: parent?.id ?? null, root: parent?.root ?? id, depth: parent ? parent.depth + 1 : 0 },

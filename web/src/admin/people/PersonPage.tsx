@@ -29,6 +29,7 @@ export function PersonPage({ person }: { person: Person }): ReactNode {
           run={() => change("users_disable", { name }, "users_list", "tokens_list")}
         >
           <p>Their sessions, tokens, passkeys and jobs end at once. Their messages stay.</p>
+          <p>Their follow-ups, and the notes that agents keep for them, are deleted. Enabling them restores neither.</p>
         </Action>
       )}
     </>
