@@ -170,6 +170,63 @@ test("a guest gets the request and its files, and nothing else of the room", { t
   expect((await ada.call("rooms_list")).rooms.find(({ name }) => name === room).members).toEqual(["ada", "lead"]);
 });
 
+test("a guest reaches neither the room's blackboard, nor its follow-ups, nor its people", {
+  tags: ["R1"],
+}, async () => {
+  const plays = { go: [[ask("expert", "pry")], report] };
+  const agents = { expert: { allow: ["board_*", "triggers_*"] } };
+  const { ada, answer, sentTo } = await startCrew(plays, { agents });
+  await ada.call("board_set", { room: "plans", key: "mascot", value: "walrus" });
+  const { id } = await ada.call("triggers_add", { room: "plans", text: "Feed the walrus.", cron: "@yearly" });
+  const calls = [
+    ["board_get", { key: "mascot" }],
+    ["board_list", {}],
+    ["board_set", { key: "mascot", value: "seal" }],
+    ["triggers_list", {}],
+    ["triggers_cancel", { id }],
+    ["triggers_add", { text: "Again.", cron: "@yearly" }],
+  ];
+  plays.pry = [calls, "Pried."];
+  await answer("@lead go");
+
+  const last = sentTo("expert").at(-1);
+  expect(toolResults(last)).toEqual(
+    ["no key", '"keys":[]', "Error", '"triggers":[]', "no such follow-up", "only a guest"].map((text) =>
+      expect.stringContaining(text),
+    ),
+  );
+  expect(last.messages[0].content).not.toMatch(/"ben"|Writing @/);
+  expect(await ada.call("board_get", { room: "plans", key: "mascot" })).toMatchObject({ value: "walrus" });
+});
+
+test("a parent that is retried can pass on a file from an answer that it had before", async () => {
+  const passOn = (body) => [ask("tester", "check", { files: [JSON.parse(toolResults(body)[0]).files[0].id] })];
+  const plays = {
+    go: [[ask("builder", "make")], [ask("expert", "slow")], passOn, report],
+    make: [[["attachments_write", { name: "sum.py", text: "print(1 + 1)" }]], "Made."],
+  };
+  const { ada, held, sentTo } = await startCrew(plays);
+  const id = await ada.ask("plans", "@lead go");
+  await held.reached("slow");
+  await ada.call("jobs_cancel", { id });
+  expect((await ada.reply((await ada.call("jobs_retry", { id })).id)).text).toContain("About check.");
+  expect(JSON.stringify(sentTo("tester")[0].messages)).toContain("print(1 + 1)");
+});
+
+test("a parent goes on if its child's record was deleted during a long pause", async () => {
+  const { server, ada, held, children } = await startCrew({ go: [[ask("builder", "slow")], report] });
+  const id = await ada.ask("plans", "@lead go");
+  await held.reached("slow");
+  await ada.jobIn(id, "waiting");
+  await server.operator.call("pauses_add", { agent: "lead", reason: "It is under review." });
+  held.release("slow");
+  await eventually(async () => expect(await children(id)).toMatchObject([{ state: "done" }]));
+  // This is what the sweep does after limits.finishedJobDays.
+  await server.sql("delete from jobs where agent = 'builder'");
+  await server.operator.call("pauses_remove", { agent: "lead" });
+  expect((await ada.reply(id)).text).toContain("has been deleted");
+});
+
 test("a file from one answer can be passed on, and deleting the request keeps it", async () => {
   const passOn = (body) => [ask("tester", "check", { files: [JSON.parse(toolResults(body)[0]).files[0].id] })];
   const plays = {

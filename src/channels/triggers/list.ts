@@ -76,6 +76,7 @@ async function configuredTriggers(
 /** A person sees the follow-ups of their rooms. An admin sees all, but the text only of those in their own rooms. */
 async function visibleFollowUps({ store, config }: Core, { caller, read }: Call): Promise<TriggerView[]> {
   const { job, principal } = caller;
+  if (job?.isGuest) return [];
   const place = { handle: askerOf(caller).id, room: job?.room ?? "" };
   const rows = await store.all(followUpsFor[job ? "job" : principal.admin ? "all" : "member"], place);
   if (rows.length === 0) return [];

@@ -44,7 +44,7 @@ export async function readRoomMembers({ store, config }: Core, { job, caller }: 
   const isAskable = (handle: string): boolean =>
     handle !== job.agent && (mayAsk(caller.job.asker, handle, current) || mayAsk(caller.principal, handle, current));
   const [members, agents] = await Promise.all([
-    store.all(peopleIn, { room: job.room }),
+    caller.job.isGuest ? [] : store.all(peopleIn, { room: job.room }),
     mayHandOn ? store.all(agentsIn, { room: job.room }) : [],
   ]);
   const listed = members.slice(0, listedPeople).filter(({ kind }) => kind === "person");
@@ -79,6 +79,8 @@ export function systemPrompt(
   const facts = { agent: job.agent, room: job.room, asker: job.asker, lastMessageFrom: message.sender };
   const purposes = otherAgents.map((handle) => [handle, approvedDescription(config.current, handle)]);
   const isShared = hasOthers || Object.keys(people).length > 1;
+  // A mention starts nothing in an answer that goes back to another agent.
+  const handWork = job.delegated ? "" : ` ${HAND_WORK}`;
   const paragraphs = [
     agent.instructions,
     `Statement by the Wardroom server: ${JSON.stringify(facts)}`,
@@ -88,7 +90,7 @@ export function systemPrompt(
       "Your final answer is posted in the room, as Markdown.",
     isShared && `People in this room${hasOthers ? ", among others" : ""}, with their zones: ${JSON.stringify(people)}`,
     isShared && job.thread !== null && "You are shown this thread. rooms_read shows the rest of the room.",
-    otherAgents.length > 0 && `Other agents in this room: ${JSON.stringify(Object.fromEntries(purposes))} ${HAND_WORK}`,
+    otherAgents.length > 0 && `Other agents in this room: ${JSON.stringify(Object.fromEntries(purposes))}${handWork}`,
     entries.some(({ capability }) => capability.access !== "members") && TAKE_NOTES,
     entries.some(({ capability }) => capability.name === "knowledge_search") && CITE,
     ...briefings,

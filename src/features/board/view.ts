@@ -50,7 +50,8 @@ export class BoardView {
   async boardOf({ key, room }: KeyAddress): Promise<string> {
     const { caller } = this.call;
     if (room) return (await readableRoom(this.reader, caller, room, this.config)).name;
-    return room === null || !caller.job || isShared(this.config.board, key) ? COMMON : caller.job.room;
+    const { job } = caller;
+    return room === null || !job || job.isGuest || isShared(this.config.board, key) ? COMMON : job.room;
   }
 
   /**

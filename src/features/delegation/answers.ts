@@ -1,4 +1,5 @@
 import { WardroomError } from "../../kernel/errors.ts";
+import type { JobScope } from "../../kernel/gate/caller.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import type { Provenance } from "../../kernel/gate/provenance.ts";
 import type { JobRun } from "../../kernel/jobs/executor.ts";
@@ -22,6 +23,13 @@ export function answerStep(ask: string): string {
   return `${ask}:answer`;
 }
 
+/** Returns the answers that a job has taken in, including those of an earlier attempt that it goes on from. */
+export function answersOf({ results }: JobScope): Answer[] {
+  return [...(results ?? [])].flatMap(([step, { result }]) =>
+    result && step.endsWith(answerStep("")) ? [result as Answer] : [],
+  );
+}
+
 /**
  * Returns the result that a finished call gives its job. For `agents_ask` that is the child's answer, which is stored
  * as one more step, or undefined while the child is still at work.
@@ -36,12 +44,12 @@ export async function finalResult(
   if (name !== ASK || called.error) return called;
   const key = answerStep(step);
   if (run.results.has(key)) return storedAt(run, key);
-  const child = await jobById(core.store, (called.result as Answer).job);
-  if (!child) throw new LostJob();
-  if (!isFinal(child.state)) return undefined;
+  const { job: id } = called.result as Answer;
+  const child = await jobById(core.store, id);
+  if (child && !isFinal(child.state)) return undefined;
   try {
     await core.gate.perform(run.caller, {
-      ...{ kind: "tool", name: ANSWER, input: child.id, once: false, step: key },
+      ...{ kind: "tool", name: ANSWER, input: id, once: false, step: key },
       run: (read) => readAnswer(core, run, child, read),
     });
   } catch (error) {
@@ -61,9 +69,10 @@ function storedAt({ results }: JobRun, step: string): StoredResult {
 async function readAnswer(
   { store, config }: Core,
   { caller, job }: JobRun,
-  child: JobRow,
+  child: JobRow | undefined,
   read: (provenance: Provenance) => void,
 ): Promise<Answer> {
+  if (!child) throw new WardroomError("NOT_FOUND", "The job that was asked ended too long ago, and has been deleted.");
   if (child.state !== "done") {
     // The cause can quote a tool, or an agent that runs elsewhere.
     read(provenanceOfSender(child.agent, { voices: provenanceIn(child).voices, level: "public" }, config.current));
@@ -78,7 +87,7 @@ async function readAnswer(
   const audience = await audienceForReading(store, caller, job.room, config.current);
   if (eventForAudience(reply, audience, caller.job.without) !== reply)
     throw new WardroomError("DENIED", `${child.agent}'s answer draws on something that this job may not read.`);
-  read(provenanceOfMessages([reply]));
+  read({ ...provenanceOfMessages([reply]), ownNotes: provenanceIn(child).ownNotes });
   const files = detailIn(reply).attachments?.map(({ id, name }) => ({ id, name }));
   return { job: child.id, text: reply.text, ...(files && { files }) };
 }

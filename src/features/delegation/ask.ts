@@ -6,13 +6,12 @@ import { defineCapability } from "../../kernel/gate/capability.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { requireJobRoom } from "../../kernel/jobs/delegation.ts";
 import type { Jobs } from "../../kernel/jobs/jobs.ts";
-import { delegatesOf, jobById } from "../../kernel/jobs/rows.ts";
+import { jobById } from "../../kernel/jobs/rows.ts";
 import { detailIn, eventById } from "../../kernel/rooms/events.ts";
 import type { AttachmentInfo } from "../../kernel/rooms/results.ts";
 import { checkText, MessageText } from "../../kernel/rooms/text.ts";
-import type { JobRow } from "../../kernel/store/schema/jobs.ts";
 import type { Reader } from "../../kernel/store/transaction.ts";
-import { ASK } from "./answers.ts";
+import { ASK, answersOf } from "./answers.ts";
 import { Answer } from "./results.ts";
 
 /** Starts the child job. The executor then gets its answer from `finalResult`, as a step of its own. */
@@ -46,7 +45,7 @@ export function askCapability({ config }: Core, { poster }: Pick<Jobs, "poster">
       const { jobs, suppressed } = await poster.postMessage(tx, {
         ...{ room: await requireJobRoom(tx, parent.id), thread: parent.thread, sender, parent, provenance, text },
         ...{ kind: "request", delegated: true, targets: [agent] },
-        attachments: await filesToPass(tx, (await jobById(tx, parent.id)) as JobRow, files),
+        attachments: await filesToPass(tx, parent, files),
       });
       // Throwing also takes the request back out of the room.
       if (!jobs[0]) throw new WardroomError("DENIED", suppressed[0]?.reason ?? `${agent} was not asked.`);
@@ -60,15 +59,16 @@ function canWait({ principal, job }: Caller, config: Config): boolean {
 }
 
 /** Returns the files of the job's request, and the chosen ones of the answers that it has had. */
-async function filesToPass(reader: Reader, job: JobRow, chosen: string[]): Promise<AttachmentInfo[]> {
-  const filesOf = async (id: number | null): Promise<AttachmentInfo[]> => {
-    const event = id === null ? undefined : await eventById(reader, id);
+async function filesToPass(reader: Reader, parent: JobScope, chosen: string[]): Promise<AttachmentInfo[]> {
+  const filesOf = async (job: string, message: "event" | "reply"): Promise<AttachmentInfo[]> => {
+    const id = (await jobById(reader, job))?.[message];
+    const event = id ? await eventById(reader, id) : undefined;
     return (event && detailIn(event).attachments) ?? [];
   };
-  const own = await filesOf(job.event);
+  const own = await filesOf(parent.id, "event");
   const wanted = [...new Set(chosen)].filter((id) => !own.some((file) => file.id === id));
-  const replies = wanted.length > 0 ? (await delegatesOf(reader, job)).map(({ reply }) => reply) : [];
-  const answered = (await Promise.all(replies.map(filesOf))).flat();
+  const answers = answersOf(parent).filter(({ files }) => files?.some(({ id }) => wanted.includes(id)));
+  const answered = (await Promise.all(answers.map(({ job }) => filesOf(job, "reply")))).flat();
   const picked = wanted.map((id) => {
     const file = answered.find((it) => it.id === id);
     if (!file) throw new WardroomError("NOT_FOUND", `No answer that this job has had came with the file "${id}".`);

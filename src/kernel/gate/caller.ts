@@ -88,6 +88,8 @@ export interface JobScope {
   provenance: Provenance;
   /** Untrusted sources that the asker told it to do without. */
   without: string[];
+  /** Its agent is not in its room. It was asked by another agent, and may read only what it was given. */
+  isGuest?: boolean;
   /** What storing this step touches. */
   footprint(step: StepInfo): Footprint;
   /** Returns whether this scope may still act for the job. */

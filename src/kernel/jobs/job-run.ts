@@ -65,6 +65,7 @@ export class ActiveRun implements JobRun {
     this.message = message;
     this.answer = answer;
     this.caller = { principal, via: "job", job: new Scope(services, job, asker, ceiling, leaseFence(job)) };
+    this.caller.job.isGuest = room.guestMessages !== undefined;
     this.results = this.caller.job.results;
     if (agent.stored) this.collect(provenanceOfEditors(agent.stored.editors));
   }

@@ -226,14 +226,12 @@ export class JobStore extends EventEmitter<JobEvents> {
   }
 
   async finishEach(tx: Tx, jobs: JobRow[], state: FinalState, reason: string): Promise<void> {
+    // A delegated job goes before its parent, which would otherwise cancel it and hide the real cause.
+    const childrenFirst = jobs.filter(({ delegated }) => delegated).sort((a, b) => b.seq - a.seq);
     // Those that hold a lane go last, because freeing a lane changes the next job in it, whose row here would be stale.
-    const holdersLast = jobs.toSorted((a, b) => Number(holdsLane(a)) - Number(holdsLane(b)));
-    for (const job of holdersLast) if (!job.delegated) await this.finish(tx, job, state, reason);
-    // A delegated job ends with its parent, so it may be over by now.
-    for (const { id } of jobs.filter(({ delegated }) => delegated)) {
-      const job = await jobById(tx, id);
-      if (job && !isFinal(job.state)) await this.finish(tx, job, state, reason);
-    }
+    const others = jobs.filter(({ delegated }) => !delegated);
+    const holdersLast = others.sort((a, b) => Number(holdsLane(a)) - Number(holdsLane(b)));
+    for (const job of [...childrenFirst, ...holdersLast]) await this.finish(tx, job, state, reason);
   }
 
   /** Cancels the job, if it is open, and all its open descendants. Returns whether there was any. */

@@ -68,6 +68,7 @@ export class Scope implements JobScope {
   readonly root: string;
   readonly without: string[];
   provenance: Provenance;
+  isGuest = false;
   /** The ids of the asker's steering messages, as of the job's latest step. */
   steers: number[];
   /** The stored result of each step that has ended and has a key. */

@@ -49,6 +49,8 @@ export function followUpCapabilities({ store, config, clock, gate }: Core) {
     if (job) checkNoCredential(input.text, config.current);
     if (owner.kind !== "person" || owner.origin)
       throw new WardroomError("DENIED", "A message can be scheduled only for a person with an account here.");
+    if (job?.isGuest)
+      throw new WardroomError("DENIED", `${caller.principal.id} is only a guest in this room, so it cannot schedule.`);
     const room = input.room ?? job?.room;
     if (room === undefined) throw new WardroomError("INVALID_INPUT", "room is missing.");
     if (job && room !== job.room)
@@ -112,7 +114,7 @@ export function followUpCapabilities({ store, config, clock, gate }: Core) {
         const [{ job }, asker] = [caller, askerOf(caller)];
         const row = await followUpById(tx, id);
         const room = row && (await findMembership(tx, row.room, asker.id));
-        if (!row || !(job ? row.room === job.room : room || asker.admin))
+        if (!row || !(job ? row.room === job.room && !job.isGuest : room || asker.admin))
           throw new WardroomError("NOT_FOUND", "There is no such follow-up. It may have run, or been cancelled.");
         if (row.owner !== asker.id && (job || !(asker.admin || room?.owner === asker.id)))
           throw new WardroomError("DENIED", `Only ${row.owner}, the room's owner or an admin can cancel it.`);
