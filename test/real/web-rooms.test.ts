@@ -172,6 +172,7 @@ test("a message whose answer was lost keeps its text, even over a reload, and is
   expect(await ada.read("ops")).toHaveLength(1);
   await page.reload();
   await messages(page).getByText("Only once").waitFor();
+  await button(page, "Try again").click();
   await counted(page.locator(".outgoing"), 0);
   expect(await ada.read("ops")).toHaveLength(1);
   await say(page, "Only once");
