@@ -42,6 +42,8 @@ export interface Kernel {
 export interface Feature<Own extends Service = Service> {
   /** The first words of its capabilities' names. No tool server or host program may use them. */
   prefixes?: string[];
+  /** First words that well-known tool servers have too, and may keep. Where a whole name is the same, this feature's wins. */
+  sharedPrefixes?: string[];
   /** Its keys in wardroom.yaml. */
   config?: ConfigSection;
   /** The SQL that makes and upgrades its tables. */

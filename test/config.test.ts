@@ -219,8 +219,11 @@ test("no tool server can take the first word of any of Wardroom's own capabiliti
   const { core } = await startWardroom();
   const prefixes = new Set(core.catalog.all().map(({ name }) => name.split("_")[0]));
   expect(prefixes).toContain("board");
-  // A tool server may keep the name that the reference memory server is usually given.
-  prefixes.delete("memory");
+  // Well-known tool servers have these names, and may keep them.
+  for (const shared of ["memory", "workspace", "skills"]) {
+    expect(prefixes.delete(shared)).toBe(true);
+    await load(`tools: { ${shared}: { command: [cat] } }`);
+  }
   for (const prefix of prefixes)
     await expect(load(`tools: { ${prefix}: { command: [cat] } }`)).rejects.toThrow("like Wardroom's own");
 });

@@ -1,3 +1,5 @@
+// A server loads this with its first model call, which changes how `fetch` sends headers.
+import "undici";
 import { expect, test } from "vitest";
 import { failureOf, post, ServiceBusyError } from "../../src/channels/notifications/post.ts";
 import { systemClock } from "../../src/kernel/clock.ts";

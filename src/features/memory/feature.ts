@@ -9,7 +9,7 @@ import { noteTables } from "./tables.ts";
 
 /** Short notes that an agent keeps for one person or one room. */
 export const memoryFeature = defineFeature({
-  prefixes: ["memory"],
+  sharedPrefixes: ["memory"],
   migrations: { 2: [noteTables] },
   afterRestore: noteRestoreSteps,
   brief: briefOnMemory,

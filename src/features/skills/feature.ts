@@ -5,7 +5,7 @@ import { loadSkillCapability } from "./load.ts";
 
 /** Written procedures, in the Agent Skills format, that a model loads on demand. */
 export const skillsFeature = defineFeature({
-  prefixes: ["skills"],
+  sharedPrefixes: ["skills"],
   config: skillsConfig,
   brief: briefOnSkills,
   create: ({ core }) => ({ capabilities: [loadSkillCapability(core)] }),

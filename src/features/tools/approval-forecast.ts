@@ -32,7 +32,7 @@ export function forecastApprovals(live: LiveConfig): string[] {
   const unpinned = Object.keys(config.tools).filter((server) => !pins.has(server));
   const agents = Object.entries(config.agents);
   const hasBuiltIn = agents.some(([, { allow }]) =>
-    allow.some((rule) => live.format.reservedPrefixes.some((prefix) => couldMatchServer(rule, prefix))),
+    allow.some((rule) => live.format.ownPrefixes.some((prefix) => couldMatchServer(rule, prefix))),
   );
   const paragraphs = agents.flatMap(([name, agent]) => forecastFor(name, agent, config, tools, unpinned));
   return [...paragraphs, ...forecastHandOffs(config), ...(hasBuiltIn ? [BUILT_IN] : [])];

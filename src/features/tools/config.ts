@@ -192,9 +192,7 @@ export const toolsConfig: ConfigSection = {
       });
     const names = Object.keys(tools);
     for (const name of names) {
-      // Well-known servers have these names. Their tools are not named like Wardroom's own, which would win.
-      const reserved = reservedPrefixes.filter((prefix) => !["memory", "workspace", "skills"].includes(prefix));
-      const taken = [...reserved, ...names.filter((other) => other !== name)];
+      const taken = [...reservedPrefixes, ...names.filter((other) => other !== name)];
       const clash = taken.find((other) => `${name}_`.startsWith(`${other}_`));
       if (!clash) continue;
       const owner = reservedPrefixes.includes(clash) ? "Wardroom's own" : `those of ${clash}`;

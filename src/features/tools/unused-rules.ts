@@ -63,7 +63,7 @@ export function unusedRulesByPins(config: LiveConfig): string[] {
     ];
   });
   return unusedRules(config.current, names, [
-    ...config.format.reservedPrefixes,
+    ...config.format.ownPrefixes,
     ...servers.filter((server) => !pins.has(server)),
   ]);
 }

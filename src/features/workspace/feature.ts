@@ -51,7 +51,7 @@ function runCapability(core: Core, shells: Shells) {
 
 /** A shell over a conversation's files, which runs in a child process with no network and none of the host's files. */
 export const workspaceFeature = defineFeature({
-  prefixes: ["workspace"],
+  sharedPrefixes: ["workspace"],
   config: workspaceConfig,
   migrations: { 2: [workspaceTables] },
   brief: briefOnWorkspace,

@@ -41,6 +41,8 @@ export interface ConfigFormat {
   checks: ConfigCheck[];
   channels: Channel[];
   /** The first words of Wardroom's own capabilities. */
+  ownPrefixes: string[];
+  /** Those of them that no tool server or host program may use. */
   reservedPrefixes: string[];
   secretsOf(settings: Settings, variables: Map<string, string>): string[];
   keyFilesOf(settings: Settings): string[];
@@ -51,7 +53,7 @@ export interface ConfigFormat {
 const KERNEL_PREFIXES = ["rooms", "jobs", "approvals", "attachments", "audit", "pauses", "presence"];
 
 export function configFormatOf(
-  features: { config?: ConfigSection; channel?: Channel; prefixes?: string[] }[],
+  features: { config?: ConfigSection; channel?: Channel; prefixes?: string[]; sharedPrefixes?: string[] }[],
 ): ConfigFormat {
   const sections = features.flatMap((it) => it.config ?? []);
   const channels = features.flatMap((it) => it.channel ?? []);
@@ -80,6 +82,7 @@ export function configFormatOf(
     schema,
     agent,
     channels,
+    ownPrefixes: [...reservedPrefixes, ...features.flatMap((it) => it.sharedPrefixes ?? [])],
     reservedPrefixes,
     checks: sections.flatMap((it) => it.check ?? []),
     secretsOf: (settings, variables) => [
