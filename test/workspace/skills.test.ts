@@ -2,7 +2,7 @@ import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { checkConfig } from "../../src/app.ts";
-import { readSkills } from "../../src/features/skills/folder.ts";
+import { filesOfSkill, readSkills } from "../../src/features/skills/folder.ts";
 import { scratch } from "../fixtures/wardroom.ts";
 import { PATIENCE, startStage } from "./stage.ts";
 
@@ -62,6 +62,25 @@ test("a model is told of its skills, loads one, and runs its scripts", { timeout
   writeFileSync(join(server.folder, "skills/deploy/SKILL.md"), "Broken.");
   expect((await run([])).reply.text).toBe("Done.");
   expect(JSON.stringify(await ada.read("plans"))).toContain("works without a skill that cannot be read");
+});
+
+test("a link in a skill is followed, unless it leads out, to a dot file or round in a loop", {
+  tags: ["I5"],
+}, async () => {
+  // This is how Kubernetes mounts a ConfigMap.
+  const directory = scratch({
+    "a/..2027/SKILL.md": skill("description: b"),
+    "a/scripts/run.sh": "",
+    "a/.env": "",
+    "a/.git/config": "",
+    "outside.md": "",
+  });
+  const links = { "..data": "..2027", "SKILL.md": "..data/SKILL.md", bin: "scripts", "scripts/up": ".." };
+  const leftOut = { settings: ".env", history: ".git", "other.md": "../outside.md", broken: "missing" };
+  for (const [name, target] of Object.entries({ ...links, ...leftOut }))
+    symlinkSync(target, join(directory, "a", name));
+  const files = await filesOfSkill({ hiddenPaths: () => [] }, readSkills({ directory }, "a")[0]);
+  expect(files.map(({ path }) => path)).toEqual(["SKILL.md", "bin/run.sh", "scripts/run.sh"]);
 });
 
 test.each([

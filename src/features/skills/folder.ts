@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
-import { basename, join, posix, resolve } from "node:path";
+import { basename, join, posix, relative, resolve } from "node:path";
 import { parseDocument } from "yaml";
 import { readText } from "../../kernel/config/files.ts";
 import type { Config } from "../../kernel/config/schema.ts";
@@ -33,6 +33,8 @@ export const SKILLS_FOLDER = "/skills";
 const FRONT_MATTER = /^\s*---[ \t]*\n(?:(.*?)\n)?---[ \t]*(?:\n|$)/s;
 /** A value on one line that holds a colon without quotes. YAML forbids that, but other products take it. */
 const UNQUOTED_COLON = /^([\w-]+):[ \t]+([^"'|>\s].*:(?:[ \t].*)?)$/gm;
+/** A path through a dot file. Kubernetes keeps a mounted folder's files under a name that begins with two dots. */
+const DOT_FILE = /(^|[\\/])\.(?!\.)/;
 
 function refuse(problem: string): never {
   throw new WardroomError("INVALID_INPUT", problem);
@@ -113,20 +115,24 @@ function usedEntriesOf(yaml: string): string {
   return entries.filter((entry) => /^(name|description|disable-model-invocation):/.test(entry)).join("\n");
 }
 
-/** Lists a skill's files. It leaves out dot files, links that lead out of the folder, and whatever the sandbox hides. */
+/** Lists a skill's files. It leaves out dot files, links to those or out of the folder, and whatever the sandbox hides. */
 export async function filesOfSkill(sandbox: Sandbox, { folder }: Skill): Promise<SkillFile[]> {
   const root = await realpath(folder);
   const hidden = sandbox.hiddenPaths().map(({ real }) => real);
+  const isShown = (real: string): boolean =>
+    contains(root, real) && !DOT_FILE.test(relative(root, real)) && !hidden.some((it) => contains(it, real));
   const files: SkillFile[] = [];
-  const folders = new Map([[root, ""]]);
-  for (const [parent, prefix] of folders) {
-    for (const name of (await readdir(parent)).sort()) {
+  // A link can give a folder a second path. `way` has the real folders along a path, so that a loop is not followed.
+  const folders = [{ path: "", real: root, way: [root] }];
+  for (const parent of folders) {
+    for (const name of (await readdir(parent.real)).sort()) {
       if (name.startsWith(".") || name === "__pycache__") continue;
-      const real = await realpath(join(parent, name)).catch(() => undefined);
-      if (!real || !contains(root, real) || hidden.some((it) => contains(it, real))) continue;
-      const [path, stats] = [posix.join(prefix, name), await stat(real)];
-      if (stats.isDirectory() && !folders.has(real)) folders.set(real, path);
-      if (stats.isFile() && files.push({ path, real, size: stats.size }) === skillLimits.files) return files;
+      const real = await realpath(join(parent.real, name)).catch(() => undefined);
+      if (!real || !isShown(real) || parent.way.includes(real)) continue;
+      const [path, stats] = [posix.join(parent.path, name), await stat(real)];
+      if (stats.isDirectory()) folders.push({ path, real, way: [...parent.way, real] });
+      if (stats.isFile()) files.push({ path, real, size: stats.size });
+      if (files.length + folders.length > skillLimits.files) return files;
     }
   }
   return files;
