@@ -159,7 +159,7 @@ test("after init, a question about vacation finds the leave policy, and none of 
     const data = input.map((text, index) => ({ index, embedding: /vacation|leave/i.test(text) ? [1, 0] : [0, 1] }));
     response.end(JSON.stringify({ data, usage: { prompt_tokens: 1, total_tokens: 1 } }));
   });
-  await cli(folder, ["init", "--url", `${local}/v1`]);
+  await cli(folder, ["init", "--url", `${local}/v1`], { WARDROOM_LISTEN: `127.0.0.1:${await freePort()}` });
   const server = await serveIn(folder);
   const me = clientOf(server, runningServers(join(folder, ".wardroom"))[0].token);
   const files = ["desk.md", "leave.md"].map((source) => ({ source, path: join(folder, source) }));
