@@ -11,7 +11,7 @@ import { eventually, startWardroom } from "../fixtures/wardroom.ts";
 describe.each(Array.from({ length: FORMAT }, (_, at) => at + 1))("format %d", (format) => {
   const path = (name) => fileURLToPath(new URL(`../fixtures/formats/${format}/${name}`, import.meta.url));
   const text = (name) => readFileSync(path(name), "utf8");
-  const { writtenAt, tokens, waiting, stopped, summarized, reads } = JSON.parse(text("expected.json"));
+  const { writtenAt, tokens, waiting, stopped, summarized, withWorkspace, reads } = JSON.parse(text("expected.json"));
 
   /** Not yet started. Its clock stands where the fixture was written, so that nothing in that has expired. */
   async function installation() {
@@ -80,6 +80,8 @@ describe.each(Array.from({ length: FORMAT }, (_, at) => at + 1))("format %d", (f
       // Neither a stored turn nor a stored summary is paid for again.
       expect(await modelCalls((await ada.call("jobs_retry", { id: stopped })).id, "waiting")).toBe(0);
       expect(await modelCalls(await ada.ask(summarized, "And now?"), "done")).toBe(1);
+      const { attachments } = await ada.reply(await ada.ask(withWorkspace, "Please add to the log"));
+      expect(attachments).toMatchObject([{ name: "log.txt", size: "tide\ntide\n".length }]);
     }
     expect((await succeeds(server.cli("audit", "verify"))).stdout).toContain("is whole");
     const { records } = await server.operator.call("audit_list", { order: "oldest", limit: 1 });
