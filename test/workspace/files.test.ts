@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { InMemoryFs } from "just-bash";
-import { expect, test } from "vitest";
+import { expect, inject, test } from "vitest";
 import { WorkspaceFs } from "../../src/features/workspace/shell/file-system.ts";
 import { childrenFrom, folderOf, WatchedTree } from "../../src/features/workspace/tree.ts";
 import { NO_PROVENANCE } from "../../src/kernel/gate/provenance.ts";
@@ -110,6 +110,34 @@ test("a restore brings files back, except those that were forgotten after the ba
   );
   await copy.operator.call("users_readmit");
   expect((await run("tail -1 kept", { who: await copy.token("ada") })).stdout).toBe("60000\n");
+});
+
+test.runIf(inject("store") === "postgres")("two replicas share files, which outlive either", slow, async () => {
+  const { server, settings, ada, run } = await startStage({
+    ...roomy,
+    secret: "a secret that both replicas have, of enough length",
+  });
+  await run("echo 1 > n; echo 1 > gone");
+
+  const other = await startWardroom({ ...settings, database: server.database });
+  const adaThere = await other.token("ada");
+  await server.stop();
+  expect((await run("cat n; echo 2 >> n; rm gone", { who: adaThere })).stdout).toBe("1\n");
+  await server.start();
+  for (const [n, who] of [ada, adaThere, ada, adaThere].entries())
+    expect((await run("wc -l < n; ls; echo more >> n", { who })).stdout).toBe(`${n + 2}\nn\nout\n`);
+  await other.stop();
+  expect((await run("wc -l < n")).stdout).toBe("6\n");
+});
+
+test("files count towards their asker's daily storage", { tags: ["W1"], ...slow }, async () => {
+  const { ben, run, storedPaths } = await startStage({ ...roomy, limits: { storedMegabytesPerDay: 1 } });
+  const write = (name) => `x=x; for n in $(seq 18); do x=$x$x; done; echo $x$x$x > ${name}`;
+  const { results } = await run([write("a"), write("b"), "rm a; echo free"]);
+  expect(results[1]).toContain("limits.storedMegabytesPerDay");
+  expect(results[2].stdout).toBe("free\n");
+  await run(write("c"), { who: ben });
+  expect(await storedPaths()).toEqual(["/workspace/c"]);
 });
 
 test("a guest has only the files that it was given, and keeps its own until its parent ends", slow, async () => {

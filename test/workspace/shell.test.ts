@@ -47,6 +47,11 @@ test.each([
   expect(isPlainSvg(`<svg>${content}</svg>`)).toBe(false);
 });
 
+test("a plain SVG may declare UTF-8, and no other encoding", () => {
+  const declaring = (encoding) => isPlainSvg(`<?xml version="1.0" encoding="${encoding}"?>\n<svg><g/></svg>`);
+  expect(["UTF-8", "ISO-2022-JP"].map(declaring)).toEqual([true, false]);
+});
+
 test("attachments are there under their names, with sheets as CSV and documents as text", slow, async () => {
   const { run } = await startStage(roomy);
   const files = { "a.xlsx": sample("budget.xlsx"), "b.ods": sample("budget.ods"), "c.docx": sample("form.docx") };
@@ -177,6 +182,22 @@ test.each([
   expect(stdout).toContain("HOME=/workspace");
   expect(stdout).not.toMatch(/marmalade|scribe|etc/);
   expect(stderr.match(/no such file/gi)).toHaveLength(3);
+});
+
+test("each turn of a job that uses its workspace is charged, and a spent budget ends it", {
+  tags: ["M2"],
+  ...slow,
+}, async () => {
+  const { server, settings, provider, ada, start, storedPaths } = await startStage(roomy);
+  const { job, finished } = await start(["touch a", "touch b"]);
+  await finished();
+  expect((await ada.call("jobs_receipt", { id: job })).modelCalls).toHaveLength(3);
+  expect(await server.sql("select id from usage")).toHaveLength(3);
+
+  await server.configure({ ...settings, budgets: { people: { ada: { tokensPerDay: 3 * 110 } } } });
+  const refused = await start("touch c");
+  expect((await ada.jobIn(refused.job, "failed", "denied")).status).toMatch(/budget/i);
+  expect([provider.requests.length, await storedPaths()]).toEqual([3, ["/workspace/a", "/workspace/b"]]);
 });
 
 test("only a rule gives an agent a workspace, and no person has one", { tags: ["G1"] }, async () => {

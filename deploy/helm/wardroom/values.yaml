@@ -86,7 +86,8 @@ modelServer:
 
 resources:
   requests: { cpu: 250m, memory: 256Mi }
-  limits: { memory: 1Gi }
+  # Agents' workspaces take up to half of this.
+  limits: { memory: 2Gi }
 # More for the servers' container, such as NODE_EXTRA_CA_CERTS.
 env: []
 podAnnotations: {}

@@ -24,7 +24,7 @@ export const workspaceLimits = {
   messagesWithFiles: 200,
   /** The least that a tool's result must hold to be in `/results`. */
   resultCharacters: 1000,
-  /** Commands that run for one asker at once on a server. Theirs wait, and other people's do not. */
+  /** Commands that run for one asker at once on a server, or half of its processes if that is fewer. Their others wait. */
   commandsPerAsker: 2,
   /** Steps of a shell script, and turns of its loops. It then stops with the cause. */
   shellSteps: 300_000,

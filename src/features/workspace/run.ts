@@ -74,11 +74,12 @@ export async function runCommand(core: Core, shells: Shells, command: string, ca
 
   const { refusal, notes } = await reviewChanges(conversation, changes);
   if (refusal) return withoutChanges(output, refusal);
-  requireFreeDisk(core.data, bytesIn(changes.written.map(sized)));
+  const bytes = bytesIn(changes.written.map(sized));
+  requireFreeDisk(core.data, bytes);
   const writer = { event: conversation.event, provenance: mergeProvenance(caller.job.provenance, seen) };
   call.commitWithResult(async (tx) => {
     if (!(await readsRemovedMessage(tx, seen))) await storeChanges(tx, conversation.key, changes, writer);
-  });
+  }, bytes);
   return withNotes(output, notes);
 }
 

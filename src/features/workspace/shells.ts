@@ -4,10 +4,11 @@ import { SECOND } from "../../kernel/clock.ts";
 import type { Sheet } from "../../kernel/documents/document.ts";
 import { asWardroomError, WardroomError } from "../../kernel/errors.ts";
 import type { Core } from "../../kernel/gate/core.ts";
-import type { Child } from "../../kernel/sandbox/child.ts";
+import type { Child, Launch } from "../../kernel/sandbox/child.ts";
 import { programPaths } from "../../kernel/sandbox/paths.ts";
 import { packageRoot } from "../../kernel/version.ts";
 import { Semaphore } from "../tools/semaphore.ts";
+import { processesFor } from "./config.ts";
 import { workspaceLimits } from "./limits.ts";
 import {
   type Changes,
@@ -54,25 +55,29 @@ export class Shells {
   readonly #busy = new Set<Shell>();
   /** Each idle shell, oldest first, with the function that cancels its end. */
   readonly #idle = new Map<Shell, () => void>();
+  /** The commands that have a slot, including those whose process is still starting. */
+  #running = 0;
   #closed = false;
 
   constructor(private readonly core: Core) {
-    this.#processes = core.config.current.workspace.processes;
+    this.#processes = processesFor(core.config.current.workspace);
     this.#slots = new Semaphore(this.#processes);
   }
 
   async run(request: Request): Promise<Ending> {
     const asker = this.#askers.get(request.asker) ?? {
-      slots: new Semaphore(workspaceLimits.commandsPerAsker),
+      slots: new Semaphore(Math.min(workspaceLimits.commandsPerAsker, Math.ceil(this.#processes / 2))),
       commands: 0,
     };
     this.#askers.set(request.asker, asker);
     asker.commands++;
     const releases = [await asker.slots.take(), await this.#slots.take()];
+    this.#running++;
     try {
       request.signal.throwIfAborted();
       return await this.#runIn(await this.#shellFor(request.conversation), request);
     } finally {
+      this.#running--;
       for (const release of releases) release();
       if (--asker.commands === 0) this.#askers.delete(request.asker);
     }
@@ -101,18 +106,19 @@ export class Shells {
     const [oldest, ...others] = this.#idle.keys();
     const warm = [oldest, ...others].find((it) => it?.conversation === conversation && it.child.verify());
     if (warm) this.#takeFromIdle(warm);
-    else if (oldest && this.#busy.size + this.#idle.size >= this.#processes) this.#end(oldest);
+    else if (oldest && this.#running + this.#idle.size > this.#processes) this.#end(oldest);
     const shell = warm ?? (await this.#start(conversation));
     this.#busy.add(shell);
     return shell;
   }
 
   async #start(conversation: string): Promise<Shell> {
-    const command = [process.execPath, ...permissionFlags(), realpathSync(join(packageRoot, "dist", "shell.js"))];
-    const child = await this.core.sandbox.start(
-      { command, cwd: "/", env: {}, ipc: true },
-      { files: "listed", readable: [], writable: [], network: false },
-    );
+    const child = await this.core.sandbox.start(shellLaunch(), {
+      files: "listed",
+      readable: [],
+      writable: [],
+      network: false,
+    });
     child.process.stdout.resume();
     child.process.stderr.resume();
     const shell = { conversation, child, converted: new Map() };
@@ -134,11 +140,20 @@ export class Shells {
   }
 }
 
-/** Node's own permissions keep the process from the host's files and programs, also on a machine with no sandbox. */
-function permissionFlags(): string[] {
+/**
+ * Node's own permissions keep the process from the host's files and programs, also on a machine with no sandbox. They are
+ * set in NODE_OPTIONS, because the library starts its thread for JavaScript without the flags of the command line.
+ */
+export function shellLaunch(): Launch {
   const flag = process.allowedNodeEnvironmentFlags.has("--permission") ? "--permission" : "--experimental-permission";
   const code = new Set(programPaths().flatMap((path) => [path, realpathSync(path)]));
-  return [flag, "--allow-worker", ...[...code].map((path) => `--allow-fs-read=${path}`)];
+  const flags = [flag, "--allow-worker", ...[...code].map((path) => `--allow-fs-read=${path}`)];
+  return {
+    command: [process.execPath, realpathSync(join(packageRoot, "dist", "shell.js"))],
+    cwd: "/",
+    env: { NODE_OPTIONS: flags.map((it) => JSON.stringify(it)).join(" ") },
+    ipc: true,
+  };
 }
 
 /** Runs one command, and answers its questions about files until it ends or passes a limit. */
@@ -146,31 +161,35 @@ async function execute({ clock, config }: Core, { child, converted }: Shell, req
   const { command, timeZone, signal } = request;
   const { seconds, megabytes } = config.current.workspace;
   const files = request.filesFor(converted);
-  const send = (message: ToShell): unknown => child.process.send(message, () => {});
+  const send = (message: ToShell): Promise<unknown> => new Promise((sent) => child.process.send(message, sent));
   const stopped = (exitCode: number, cause: string): Ending => ({
     output: withoutChanges({ stdout: "", stderr: "", exitCode }, cause),
     changes: NO_CHANGES,
     spent: true,
   });
   const cleanUps: (() => unknown)[] = [];
+  // A command can ask for a hundred files at once. They are fetched and sent one by one, so that the server holds only one.
+  let answering = Promise.resolve();
+  let hasEnded = false;
 
   return new Promise<Ending>((resolve, reject) => {
     async function answer({ question, method, path }: Extract<FromShell, { question: number }>): Promise<void> {
+      if (hasEnded) return;
       try {
         const value = await (method === "read"
           ? files.read(path)
           : method === "list"
             ? files.list(path)
             : files.find(path));
-        send({ answerTo: question, value });
+        await send({ answerTo: question, value });
       } catch (thrown) {
         const error = asWardroomError(thrown);
-        if (isFaultOfFile(error)) send({ answerTo: question, problem: error.message });
+        if (isFaultOfFile(error)) await send({ answerTo: question, problem: error.message });
         else reject(error);
       }
     }
     function onMessage(message: FromShell): void {
-      if ("question" in message) void answer(message);
+      if ("question" in message) answering = answering.then(() => answer(message));
       else if ("output" in message) resolve(message);
       else resolve(stopped(KILLED, `The command needed more than ${megabytes} MB of memory (workspace.megabytes).`));
     }
@@ -188,8 +207,9 @@ async function execute({ clock, config }: Core, { child, converted }: Shell, req
       () => signal.removeEventListener("abort", onAbort),
       () => child.process.off("message", onMessage).off("exit", onExit).off("error", onExit),
     );
-    send({ run: { command, timeZone, megabytes } });
+    void send({ run: { command, timeZone, megabytes } });
   }).finally(() => {
+    hasEnded = true;
     for (const cleanUp of cleanUps) cleanUp();
   });
 }

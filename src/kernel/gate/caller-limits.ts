@@ -50,13 +50,20 @@ export class CallerLimits {
    * fails. A job's bytes count against its asker, so that one asker cannot use up an agent's limit.
    */
   countStoredBytes(tx: Tx, caller: Caller, bytes: number): void {
+    this.requireStorage(caller, bytes);
+    this.spendStorage(tx, caller, bytes);
+  }
+
+  requireStorage(caller: Caller, bytes: number): void {
+    const refusal = bytes > 0 && this.storageRefusal(caller, bytes);
+    if (!refusal) return;
+    this.parts.events.emit("refusal", "storedMegabytesPerDay");
+    throw refusal;
+  }
+
+  spendStorage(tx: Tx, caller: Caller, bytes: number): void {
     const { id, kind } = askerOf(caller);
     if (bytes === 0 || kind === "operator") return;
-    const refusal = this.storageRefusal(caller, bytes);
-    if (refusal) {
-      this.parts.events.emit("refusal", "storedMegabytesPerDay");
-      throw refusal;
-    }
     this.#bytes.spendIn(tx, id, this.parts.config.current.limits.storedMegabytesPerDay * 2 ** 20, bytes);
   }
 

@@ -63,8 +63,9 @@ export interface Call {
   /**
    * For a `run` handler: stores its changes in the commit that records its result. Nothing is stored if the handler
    * throws, or if its job has ended or passed to another worker. It has the lock of its job's room.
+   * `storedBytes` count towards the asker's daily storage, and it throws if they do not fit.
    */
-  commitWithResult(unit: (tx: Tx) => Promise<void>): void;
+  commitWithResult(unit: (tx: Tx) => Promise<void>, storedBytes: number): void;
   signal: AbortSignal | undefined;
   /** In a job: the calls that a model chose together have the same turn. */
   turn?: string | undefined;

@@ -293,7 +293,11 @@ export class Gate {
       ceiling: ceilingOf(caller, config),
       provenance: withoutMessageIds(provenance ?? provenanceOf(caller, config)),
       read: (found) => recorder.collect(found),
-      commitWithResult: (unit) => void recorder.changes.push(unit),
+      commitWithResult: (unit, storedBytes) => {
+        // The commit of a result must not fail, so the limit is checked before it.
+        this.#limits.requireStorage(caller, storedBytes);
+        recorder.changes.push(unit, async (tx) => this.#limits.spendStorage(tx, caller, storedBytes));
+      },
       signal,
       turn: options.card,
       progress,

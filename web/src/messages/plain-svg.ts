@@ -7,6 +7,8 @@ const ATTRIBUTES = new Set(
     /\s+/,
   ),
 );
+/** In another encoding, a browser could find different tags and attributes in the same bytes. */
+const DECLARATION = /^(\xEF\xBB\xBF)?<\?xml version=.1\.0.( encoding=.utf-8.)?( standalone=.(yes|no).)? ?\?>/i;
 const TAG = /<\/?([\w]+)((?:\s+[\w-]+=(?:"[^"<]*"|'[^'<]*'))*)\s*\/?>/g;
 const ATTRIBUTE = /([\w-]+)=(?:"[^"]*"|'[^']*')/g;
 const MOST_TAGS = 3000;
@@ -16,7 +18,7 @@ const MOST_TAGS = 3000;
  * references, dashes, styles, animations and entities can each multiply the work.
  */
 export function isPlainSvg(svg: string): boolean {
-  const body = svg.replace(/^(\xEF\xBB\xBF)?<\?xml [^<>]*\?>/, "");
+  const body = svg.replace(DECLARATION, "");
   const tags = [...body.matchAll(TAG)];
   const isAllowed = ([, name = "", attributes = ""]: RegExpMatchArray): boolean =>
     ELEMENTS.has(name) && [...attributes.matchAll(ATTRIBUTE)].every(([, key = ""]) => ATTRIBUTES.has(key));

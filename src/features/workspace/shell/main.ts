@@ -35,7 +35,7 @@ function supervise(): void {
   });
   worker.on("message", (message: FromShell) => {
     if ("output" in message) clearInterval(watch);
-    process.send?.("output" in message ? { ...message, spent: message.spent || used() > limit / 3 } : message);
+    process.send?.("output" in message ? { ...message, spent: used() > limit / 2 } : message);
   });
   worker.on("error", (error: NodeJS.ErrnoException) =>
     error.code === "ERR_WORKER_OUT_OF_MEMORY" ? outOfMemory() : die(),
