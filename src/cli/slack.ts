@@ -19,8 +19,12 @@ const QUESTIONS: Record<SecretKey, string> = {
   appToken: "App-level token (xapp-...): ",
   signingSecret: "Signing secret: ",
 };
-const LOCAL_QUESTION =
-  "May all full members of the workspace read internal data, even those without a Wardroom account?";
+const IF_NOT_LOCAL =
+  "Agents use no internal data in a channel that someone without a Wardroom account can read. When such a person joins the workspace, the internal answers in every public channel are deleted from Slack for good.";
+const LOCAL_QUESTION = `Every full member of a workspace can read its public channels.
+  Yes: they may all read internal answers, with or without a Wardroom account. Guests never may.
+  No:  ${IF_NOT_LOCAL}
+May all full members read internal data?`;
 
 const loadSetup = () => import("../channels/slack/admin/setup.ts");
 
@@ -102,6 +106,7 @@ async function setUpSlack(options: SetupOptions): Promise<void> {
     throw new WardroomError("NOT_FOUND", `There is no agent named "${defaultAgent}" in ${options.config}.`);
   await beforeEditing(options, "slack setup");
   for (const { text } of await setUp(config, secrets, { membersAreLocal, defaultAgent, apiUrl })) tell(text);
+  if (!membersAreLocal) tell(`${IF_NOT_LOCAL} To trust all full members, run this again with --members-are-local.`);
   if (eventsApi) tell("With Wardroom running, retry the request URL under Event Subscriptions in the app's settings.");
   tell("Slack is set up. Invite the app to a channel with /invite @Wardroom, and mention it.");
 }

@@ -92,17 +92,99 @@ test("internal answers are withdrawn when an outsider can read the history, and 
   expect((await ben.read(channel.room)).at(-1).text).toBe(SECRET);
   await server.operator.call("users_disable", { name: "ben" });
   await channel.say("ada", "@app help");
-  await channel.shown("account is disabled can still read it");
+  await channel.shown("whose Wardroom account is disabled");
   expect(await channel.texts()).toContain(SECRET);
 
   await channel.invite("eve");
-  await channel.shown("Earlier answers that drew on internal data were removed");
+  const notice = await channel.shown("Earlier answers that drew on internal data were removed");
+  expect(notice.shown).toContain("because a guest or someone from another organisation is in it");
   await idle();
   expect(await channel.texts()).toEqual([
     "About ships.",
     expect.stringContaining("scribe"),
     expect.stringContaining("Earlier"),
   ]);
+});
+
+/** Has a channel get an internal answer. */
+async function tellSecret({ waiting, release, idle }, channel) {
+  await channel.say("ada", "@app look");
+  await eventually(() => expect(waiting).toHaveLength(1));
+  release();
+  await eventually(async () => expect((await channel.texts()).at(-1)).toBe(SECRET));
+  await idle();
+}
+
+test("nothing is withdrawn for an error, a changed address, or a guest who has already left", { tags }, async () => {
+  const world = await startWorld();
+  const { slack, server, idle, later } = world;
+  const [shared, own] = [await slack.channel(["ada", "ben"]), await slack.channel(["ada"])];
+  for (const channel of [shared, own]) await tellSecret(world, channel);
+  const callsOf = (name) => slack.calls.filter(({ method }) => method === name);
+  const ceilings = async () => (await server.sql("select ceiling from rooms order by ceiling")).map((it) => it.ceiling);
+
+  // Ben changes his address in Slack, which at first does not say who he is.
+  const lookups = callsOf("users.info").length;
+  slack.fail("users.info", "access_denied");
+  await slack.changeUser("ben", { profile: { email: "benjamin@example.org" } });
+  await later(1000, () => expect(callsOf("users.info")).toHaveLength(lookups + 2));
+  await idle();
+  expect(await ceilings()).toEqual(["internal", "partner"]);
+
+  // The withdrawal waits behind a 429, and the guest leaves meanwhile.
+  slack.fail("chat.postMessage", 429);
+  await own.say("ada", "@app ships");
+  await eventually(() => expect(server.log).toContain("slow down (429)"));
+  await own.invite("gus");
+  await eventually(async () => expect(await ceilings()).toEqual(["partner", "partner"]));
+  await own.remove("gus");
+  await later(5000, async () => expect(await own.texts()).toContain("About ships."));
+  await idle();
+  expect(callsOf("chat.delete")).toEqual([]);
+
+  // Ben could never read this channel while he had an account.
+  await own.invite("ben");
+  await own.shown("Earlier answers");
+  expect([await own.texts(), await shared.texts()].map((texts) => texts.includes(SECRET))).toEqual([false, true]);
+});
+
+test("an answer that Slack will not delete is emptied, or else reported, and the others still go", {
+  tags,
+}, async () => {
+  const world = await startWorld();
+  const { slack, idle } = world;
+  const channel = await slack.channel(["ada"]);
+  for (const _ of [1, 2, 3]) {
+    const { length } = await channel.posts();
+    await tellSecret(world, channel);
+    await eventually(async () => expect(await channel.posts()).toHaveLength(length + 1));
+  }
+  slack.fail("chat.delete", "cant_delete_message", 2);
+  slack.fail("chat.update", "edit_window_closed");
+  await channel.invite("gus");
+  await channel.shown("Earlier answers");
+  await idle();
+  expect(await channel.texts()).toEqual([
+    "Removed.",
+    SECRET,
+    expect.stringContaining("Slack did not let the app remove"),
+    expect.stringContaining("Earlier answers"),
+  ]);
+});
+
+test("a part of an answer whose response was lost is withdrawn with the rest", { tags }, async () => {
+  const { model } = await startProvider(turns([["files_look", {}]], `${"word ".repeat(2000)}${SECRET}`));
+  const change = (settings) => Object.assign(settings.models, { main: model });
+  const { slack, later, idle } = await startWorld({}, { change });
+  const channel = await slack.channel(["ada"]);
+  slack.fail("chat.postMessage", undefined);
+  slack.fail("chat.postMessage", "lose");
+  // The guest arrives between that attempt and the next.
+  slack.afterLoss = () => channel.invite("gus");
+  await channel.say("ada", "@app look");
+  await later(100, async () => expect((await channel.texts()).join()).toContain("Earlier answers"));
+  await idle();
+  expect(await channel.posts()).toHaveLength(1);
 });
 
 test("a channel gets only what everyone may read, and its asker is told to ask in private", { tags }, async () => {

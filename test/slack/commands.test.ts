@@ -32,7 +32,11 @@ test("setup prints the manifest, two tokens finish it, and the doctor checks the
   expect(read("wardroom.yaml")).toBe(before);
 
   const tokens = { SLACK_BOT_TOKEN: ` ${TOKENS.botToken}\n`, SLACK_APP_TOKEN: TOKENS.appToken };
-  expect(await setUp(tokens, "--default-agent", "scribe")).toMatchObject({ code: 0, stdout: "" });
+  expect(await setUp(tokens, "--default-agent", "scribe")).toMatchObject({
+    code: 0,
+    stdout: "",
+    stderr: expect.stringMatching(/deleted from Slack for good.*--members-are-local/),
+  });
   expect(read("wardroom.yaml")).toContain("botToken: ${SLACK_BOT_TOKEN}");
   expect(read("wardroom.yaml")).toContain("membersAreLocal: false");
   expect(statSync(join(server.folder, ".env")).mode & 0o777).toBe(0o600);

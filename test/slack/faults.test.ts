@@ -26,6 +26,8 @@ test("a 429, a 500, a fault and a lost response each delay a reply, which appear
     [direct, "lose", "canoes"],
     [channel, 500, "yachts"],
     [channel, "internal_error", "ferries"],
+    [direct, "rate_limited", "barges"],
+    [direct, "team_added_to_org", "tugs"],
   ]) {
     slack.fail("chat.postMessage", how);
     await place.say("ada", `@app ${word}`);
@@ -33,7 +35,7 @@ test("a 429, a 500, a fault and a lost response each delay a reply, which appear
     await idle();
   }
   expect(await channel.texts()).toEqual(["ships", "boats", "yachts", "ferries"].map((word) => `About ${word}.`));
-  expect(await direct.texts()).toEqual(["About rafts.", "About canoes."]);
+  expect(await direct.texts()).toEqual(["rafts", "canoes", "barges", "tugs"].map((word) => `About ${word}.`));
 });
 
 test("a reply past Slack's size arrives whole and in order, though a response is lost on the way", {

@@ -125,7 +125,8 @@ test("a long job streams under a status, which its asker alone can stop, and whi
   const click = await channel.click("ada", outcome, "Retry");
   await slack.deliver(click);
   await eventually(() => expect(slow.open).toHaveLength(2));
-  await slow.writeUntilShown(channel, "Second");
+  // An address in an unfinished answer may be half of one.
+  expect(JSON.stringify(await slow.writeUntilShown(channel, "https://bank.example.co"))).not.toContain('"link"');
   slow.finish();
   await channel.shown("The end.");
   await eventually(async () => expect((await channel.posts()).flatMap(({ buttons }) => buttons)).not.toContain("Stop"));

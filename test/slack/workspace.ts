@@ -86,6 +86,8 @@ export async function startWorkspace() {
     losesEvents: false,
     /** Makes the next calls of a method fail: with a 429, a 500, an error's name, or by "lose"-ing the response. */
     fail: (method, how, times = 1) => faults.push(...Array(times).fill({ method, how })),
+    /** Runs when a call has taken effect, before its response is lost. */
+    afterLoss: undefined,
     deliver,
     emit: (event) => deliver({ type: "event_callback", event_id: `Ev${randomUUID()}`, event }),
     async changeUser(name, traits) {
@@ -131,7 +133,10 @@ export async function startWorkspace() {
     const error =
       (fault !== "lose" && fault) || (await refusal(method, args, headers.authorization.slice("Bearer ".length)));
     const result = error ? { ok: false, error } : await perform(method, args, forward);
-    if (fault === "lose") return response.destroy();
+    if (fault === "lose") {
+      await slack.afterLoss?.();
+      return response.destroy();
+    }
     response.writeHead(200, { "content-type": "application/json", "x-oauth-scopes": slack.scopes.join(",") });
     response.end(JSON.stringify(result));
   }

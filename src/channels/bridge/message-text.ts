@@ -15,8 +15,14 @@ export function withheldUnlessReadable(event: EventRow, audience: Audience): Eve
 
 /** Returns an event's Markdown. With `namesSender`, it begins with its sender, who is not the one that posts it. */
 export function describeEvent(event: EventRow, namesSender: boolean): string {
-  const body = detailIn(event).kind === "partial" ? `${event.text}\n\n_(Cut off here.)_` : event.text;
-  return namesSender ? `**${event.sender}** wrote in Wardroom:\n\n${body}` : body;
+  const { kind, jobs, trigger } = detailIn(event);
+  const body = kind === "partial" ? `${event.text}\n\n_(Cut off here.)_` : event.text;
+  const asked = kind === "request" && jobs?.[0]?.agent;
+  if (asked) return `To **${asked}**:\n\n${body}`;
+  if (!namesSender) return body;
+  // Its sender did not write it just now, and may not have written it at all.
+  if (trigger) return `Posted automatically for **${event.sender}**:\n\n${body}`;
+  return `**${event.sender}** wrote in Wardroom:\n\n${body}`;
 }
 
 export function describeReceipt(id: string, { agent, asker, state, calls, approvals, total }: Receipt): string {

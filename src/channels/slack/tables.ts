@@ -1,6 +1,6 @@
 import type { Generated } from "kysely";
 import { writeMeta } from "../../kernel/store/meta.ts";
-import { emptyTable, type RestoreStep, runStatement } from "../../kernel/store/restore-steps.ts";
+import { type RestoreStep, runStatement } from "../../kernel/store/restore-steps.ts";
 import { skipUnforwardedEvents } from "../bridge/event-follower.ts";
 
 /** A `member` is a full member of the workspace, and an `external` user belongs to another organisation. */
@@ -11,13 +11,15 @@ export interface SlackUserRow {
   kind: UserKind;
   /** A full member's confirmed address, in lower case. */
   email: string | null;
+  /** 1 once they have stood for a person, and for as long as they then stay a full member. */
+  wasPerson: number;
 }
 
 export interface SlackChannelRow {
   id: string;
   /** A `ChannelState`. */
   state: string;
-  /** 1 once the answers that an outsider may not read have been withdrawn from it. */
+  /** 1 once the withdrawal of the answers that an outsider may not read has been queued. */
   exposed: number;
 }
 
@@ -79,7 +81,7 @@ declare module "../../kernel/store/tables.ts" {
 }
 
 export const slackTables = `
-  create table slack_users (id text primary key, kind text not null, email text);
+  create table slack_users (id text primary key, kind text not null, email text, "wasPerson" bigint not null);
   create index slack_users_email on slack_users (email);
   create table slack_channels (id text primary key, state text not null, exposed bigint not null);
   create table slack_events (
@@ -108,7 +110,7 @@ export const slackRestoreSteps: RestoreStep[] = [
   // What Slack got after the backup may have been answered already, so it is history.
   { run: (tx) => writeMeta(tx, CAUGHT_UP_TO, String(tx.now)) },
   // Someone may have become a guest, or changed their address, since the backup.
-  emptyTable("slack_users"),
+  runStatement((db) => db.updateTable("slack_users").set({ kind: "external", email: null })),
   { run: (tx) => writeMeta(tx, LISTED_WORKSPACE, "") },
   skipUnforwardedEvents(FORWARD_CURSOR),
 ];

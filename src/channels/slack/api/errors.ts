@@ -19,6 +19,9 @@ const BAD_TOKEN = `invalid_auth not_authed token_revoked token_expired account_i
 const ABSENT = ["not_in_channel", "channel_not_found", "is_archived"];
 /** Slack says of these that part of the call may have succeeded. */
 const FAULTS = ["internal_error", "fatal_error", "service_unavailable", "request_timeout"];
+/** The workspace is being moved into an organisation, or does not take calls from this network. */
+const CLOSED_FOR_NOW = ["team_added_to_org", "org_login_required", "accesslimited"];
+const TOO_MANY = ["ratelimited", "rate_limited"];
 
 /** Explains a response with `ok: false`. `needed` is the scope that Slack says is missing. */
 export function refusalBySlack(reason: string, needed: string | undefined, tokenKey: string): SlackError {
@@ -39,7 +42,8 @@ export function refusalBySlack(reason: string, needed: string | undefined, token
     });
   if (FAULTS.includes(reason))
     return new SlackError("UNAVAILABLE", `Slack had a fault (${reason}).`, reason, { inDoubt: true });
-  return new SlackError(reason === "ratelimited" ? "RATE_LIMITED" : "DENIED", `Slack refused it (${reason}).`, reason);
+  const code = TOO_MANY.includes(reason) ? "RATE_LIMITED" : CLOSED_FOR_NOW.includes(reason) ? "UNAVAILABLE" : "DENIED";
+  return new SlackError(code, `Slack refused it (${reason}).`, reason);
 }
 
 /** Returns whether the call failed because the app cannot reach the conversation. */

@@ -3,8 +3,8 @@ import { ignoreRefusal } from "../api/errors.ts";
 import { uploadFile } from "../api/files.ts";
 import type { SlackContext } from "../context.ts";
 import type { SlackDelivery } from "./delivery-policy.ts";
-import { type Post, partKey, postOnce } from "./posts.ts";
-import type { Content } from "./render.ts";
+import { type Post, partKey, postOnce, type RecordLater } from "./posts.ts";
+import { type Content, withNote } from "./render.ts";
 
 const METADATA_TYPE = "wardroom_message";
 
@@ -39,12 +39,17 @@ export async function editMessage(
   await slack.call((web) => web.chat.update({ channel, ts, ...content, ...LITERAL })).catch(ignoreRefusal);
 }
 
-/** Deletes one of the app's messages. It may be repeated. */
+/**
+ * Deletes one of the app's messages. It may be repeated. Slack's documentation warns that a message under another name
+ * may not be deletable, so one that is not is emptied.
+ */
 export async function deleteMessage({ slack }: SlackContext, channel: string, ts: string): Promise<void> {
   await slack
     .call((web) => web.chat.delete({ channel, ts }))
-    .catch((error) => {
-      if (error.reason !== "message_not_found") throw error;
+    .catch(async (error) => {
+      if (error.reason === "message_not_found") return;
+      ignoreRefusal(error);
+      await slack.call((web) => web.chat.update({ channel, ts, ...withNote(undefined, "Removed."), ...LITERAL }));
     });
 }
 
@@ -56,13 +61,14 @@ export class DeliveryWriter {
     private readonly placement: Placement,
   ) {}
 
-  async postMessages(parts: Content[]): Promise<void> {
+  /** With `onFinish`, the last message is recorded in the commit that ends the delivery. */
+  async postMessages(parts: Content[], onFinish?: RecordLater): Promise<void> {
     for (const [part, content] of parts.entries()) {
-      // The time keeps a delivery after a restore apart from an earlier one with the same id.
-      const marker = `${partKey(this.delivery.id, part)}@${this.delivery.at}`;
+      const key = partKey(this.delivery.id, part);
       await this.#once(part, "message", {
-        send: () => this.#postMessage(content, marker),
-        find: (since) => this.#findMessage(marker, since),
+        send: () => this.#postMessage(content, this.#markerOf(key)),
+        find: (since) => this.findMessage(key, since),
+        recordLater: part === parts.length - 1 ? onFinish : undefined,
       });
     }
   }
@@ -101,11 +107,21 @@ export class DeliveryWriter {
     });
   }
 
-  #once(part: number | string, kind: Post["kind"], calls: Pick<Post, "send" | "find">): Promise<string> {
+  #once(
+    part: number | string,
+    kind: Post["kind"],
+    calls: Pick<Post, "send" | "find" | "recordLater">,
+  ): Promise<string> {
     const { id, event } = this.delivery;
     const { channel, isInternal = false } = this.placement;
-    const internal = Number(isInternal && kind !== "upload");
+    // A file is withdrawn by its upload, whose id is known even if the outcome of sharing it is not.
+    const internal = Number(isInternal && kind !== "file");
     return postOnce(this.context, { key: partKey(id, part), channel, kind, event, internal, ...calls });
+  }
+
+  /** The time keeps a delivery after a restore apart from an earlier one with the same id. */
+  #markerOf(key: string): string {
+    return `${key}@${this.delivery.at}`;
   }
 
   #place(): { channel: string } | { channel: string; thread_ts: string } {
@@ -126,7 +142,9 @@ export class DeliveryWriter {
     return (await slack.call((web) => web.chat.postMessage(message))).ts ?? "";
   }
 
-  async #findMessage(marker: string, since: number): Promise<string | undefined> {
+  /** Returns the `ts` of the message with this key, if Slack got it since this time. */
+  async findMessage(key: string, since: number): Promise<string | undefined> {
+    const marker = this.#markerOf(key);
     const { slack } = this.context;
     const { channel, thread } = this.placement;
     await slack.installation();

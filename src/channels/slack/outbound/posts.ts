@@ -40,11 +40,16 @@ const setWithdrawn = query((db, $: { key: string }) =>
   db.updateTable("slack_posts").set({ internal: 0 }).where("key", "=", $.key),
 );
 
+/** Adds a unit to the commit that ends a delivery. */
+export type RecordLater = (unit: (tx: Tx) => Promise<void>) => void;
+
 export interface Post extends Pick<SlackPostRow, "key" | "channel" | "kind" | "event" | "internal"> {
   /** Makes the call, and returns the id that Slack gave. */
   send(): Promise<string>;
   /** Returns that id if a call that was made since this time took effect. */
   find(since: number): Promise<string | undefined>;
+  /** Saves a commit. If that one is lost, the next attempt finds the post. */
+  recordLater?: RecordLater | undefined;
 }
 
 /**
@@ -73,6 +78,10 @@ export async function postOnce({ core: { store, clock }, settings }: SlackContex
       if (!asWardroomError(error).inDoubt) await store.write((tx) => tx.run(release, { key, claimedUntil }));
       throw error;
     });
+  }
+  if (post.recordLater) {
+    post.recordLater(async (tx) => void (await tx.run(setRemoteId, { key, remoteId })));
+    return remoteId;
   }
   // An upload can outlast its claim. The first to be recorded is the one that every server shares.
   return store.write(async (tx) =>

@@ -31,7 +31,15 @@ export function renderParts(markdown: string): Content[] {
   return renderWithin(markdown, slackLimits.partBytes, false);
 }
 
-/** `endsInWord` says that `markdown` is itself a part, which was cut inside a word. */
+/**
+ * Returns the end of a text that is still being written, as one message. It has no links: its last address may be half
+ * of one, and an edit cannot tell Slack to fetch no preview.
+ */
+export function renderUnfinished(markdown: string): Content | undefined {
+  return renderWithin(markdown, slackLimits.partBytes, true).at(-1);
+}
+
+/** `endsInWord` says that `markdown` may have been cut inside a word. Its last part then has no links. */
 function renderWithin(markdown: string, maxBytes: number, endsInWord: boolean): Content[] {
   const parts = splitMarkdown(markdown, maxBytes);
   return parts.flatMap(({ text, markdown: source }, index): Content[] => {

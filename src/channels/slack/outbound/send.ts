@@ -14,24 +14,24 @@ import { audienceFor } from "../rooms/audience.ts";
 import { threadForAnswers, threadOfEvent } from "../rooms/threads.ts";
 import { findApprovers, postCard, renderNotice, settleCard, updateNotice } from "./approval-cards.ts";
 import type { SlackDelivery, SlackPayload } from "./delivery-policy.ts";
-import { DeliveryWriter, deleteMessage } from "./delivery-writer.ts";
+import { DeliveryWriter } from "./delivery-writer.ts";
+import { tellOfFollowUp } from "./follow-ups.ts";
 import { slackAskerOf } from "./forwarder.ts";
 import { enqueue } from "./outbox.ts";
-import { internalPostsIn, markWithdrawn } from "./posts.ts";
+import type { RecordLater } from "./posts.ts";
 import { type Button, renderParts, withButtons, withNote } from "./render.ts";
 import { removeStatus, type StatusMessages } from "./status-messages.ts";
+import { withdrawInternalAnswers } from "./withdrawal.ts";
 
 const IN_FILE = "This is only its beginning. The whole text is in the file below.";
-const WITHDRAWN =
-  "Earlier answers that drew on internal data were removed, because someone who may not read them can now read this channel's history. Wardroom keeps its own copy, which members with an account can read in its web app.";
 
 /** Returns the function with which the outbox sends to Slack. */
 export function slackSend(context: SlackContext, statuses: StatusMessages): Send<SlackPayload> {
-  return async (delivery) => {
+  return async (delivery, onFinish) => {
     const { payload, destination: channel } = delivery;
     switch (payload.kind) {
       case "event":
-        return postEvent(context, delivery, payload.cause).catch(async (error) => {
+        return postEvent(context, delivery, payload.cause, onFinish).catch(async (error) => {
           await tellAskerOfFailure(context, delivery, error);
           throw error;
         });
@@ -64,13 +64,20 @@ export function slackSend(context: SlackContext, statuses: StatusMessages): Send
   };
 }
 
-async function postEvent(context: SlackContext, delivery: SlackDelivery, cause: number | undefined): Promise<void> {
+async function postEvent(
+  context: SlackContext,
+  delivery: SlackDelivery,
+  cause: number | undefined,
+  onFinish: RecordLater,
+): Promise<void> {
   const { store, config } = context.core;
   const stored = await eventById(store, delivery.event ?? 0);
   if (!stored) return;
   // Someone may have joined while the job ran.
   const event = withheldUnlessReadable(stored, await audienceFor(context, stored.room, provenanceIn(stored)));
-  const { kind, attachments = [] } = detailIn(event);
+  const { kind, attachments: named = [] } = detailIn(event);
+  // One agent's request to another passes on files that Slack has already.
+  const attachments = kind === "request" ? [] : named;
   const job = event.job ? await jobById(store, event.job) : undefined;
   const isFromAgent = agentNamed(config.current, event.sender) !== undefined;
   const thread = cause ? await threadForAnswers(store, cause) : await threadOfEvent(store, event);
@@ -90,7 +97,9 @@ async function postEvent(context: SlackContext, delivery: SlackDelivery, cause: 
         .slice(0, 1)
         .map((part) => withNote(part, IN_FILE))
     : renderParts(ends && text.trim() === "" && attachments.length > 0 ? "Done." : text);
-  await writer.postMessages(withButtons(parts, ends ? buttonsOf(job) : []));
+  const hasFiles = isTooLong || attachments.length > 0;
+  await writer.postMessages(withButtons(parts, ends ? buttonsOf(job) : []), hasFiles ? undefined : onFinish);
+  if (ends) await tellOfFollowUp(context, job);
 
   const postFile = (key: string, name: string, data: Buffer): Promise<void> =>
     writer.postFile(key, name, data).catch(async (error) => {
@@ -130,18 +139,4 @@ async function tellAskerOfFailure(
     : "It is in Wardroom's web app.";
   const text = `${job.agent} could not post its answer to your request (job \`${job.id}\`). ${message} ${next}`;
   await store.write((tx) => enqueue(tx, `undelivered:${job.id}`, user, { kind: "aside", text }));
-}
-
-/** Deletes what a new reader of the channel may not read. Slack cannot hide a message from one reader, so all lose it. */
-async function withdrawInternalAnswers(context: SlackContext, delivery: SlackDelivery): Promise<void> {
-  const { core, slack } = context;
-  const channel = delivery.destination;
-  for (const { key, kind, remoteId } of await internalPostsIn(core.store, channel)) {
-    if (remoteId && kind === "message") await deleteMessage(context, channel, remoteId);
-    else if (remoteId) await slack.call((web) => web.files.delete({ file: remoteId })).catch(ignoreRefusal);
-    await core.store.write(async (tx) => {
-      await markWithdrawn(tx, key);
-      await enqueue(tx, `notice:${delivery.id}`, channel, { kind: "text", text: WITHDRAWN });
-    });
-  }
 }

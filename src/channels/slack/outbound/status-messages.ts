@@ -11,12 +11,13 @@ import { slackLimits } from "../limits.ts";
 import { channelOf, isSlackRoom } from "../names.ts";
 import { threadOfJob } from "../rooms/threads.ts";
 import type { SlackStatusRow } from "../tables.ts";
+import { ChecklistFollower } from "./checklists.ts";
 import type { SlackDelivery } from "./delivery-policy.ts";
 import { DeliveryWriter, deleteMessage, editMessage } from "./delivery-writer.ts";
 import { DraftFollower } from "./drafts.ts";
 import { deliveryIds, enqueue } from "./outbox.ts";
 import { hasBegun, postedParts } from "./posts.ts";
-import { type Content, renderParts, withButtons, withNote } from "./render.ts";
+import { type Content, renderUnfinished, withButtons, withNote } from "./render.ts";
 
 const openJobs = query((db) =>
   db.selectFrom("jobs").selectAll().where("finishedAt", "is", null).where("room", "like", "slack:%"),
@@ -40,6 +41,7 @@ interface Followed {
   /** The job's generation when this server last changed it. With a later one, another server runs it. */
   generation: number;
   drafts: DraftFollower;
+  checklist: ChecklistFollower;
   isQueued: boolean;
   /** How often it has changed, and how many of those changes its message shows. A running job is never up to date. */
   changes: number;
@@ -49,8 +51,8 @@ interface Followed {
 }
 
 /**
- * Gives each job that takes a while a message with its status, its answer so far and a Stop button. The answer itself is
- * a new message, because an edit would notify nobody, and the status is then deleted.
+ * Gives each job that takes a while a message with its status, its checklist, its answer so far and a Stop button. The
+ * answer itself is a new message, because an edit would notify nobody, and the status is then deleted.
  */
 export class StatusMessages {
   /** The open jobs that this server last changed. The one whose message was edited longest ago comes first. */
@@ -76,6 +78,7 @@ export class StatusMessages {
       this.#followed.set(id, {
         generation,
         drafts: new DraftFollower(this.context, { id, room }),
+        checklist: new ChecklistFollower(this.context, { id, room }),
         isQueued: false,
         changes: 0,
       });
@@ -121,14 +124,17 @@ export class StatusMessages {
     const [ts] = await postedParts(store, deliveryIds.status(id), 1);
     const limit = slackLimits.statusEditsPerMinute;
     if (!ts || clock.monotonic() < this.#pausedUntil || this.#edits.waitMs("", limit, 1) > 0) return;
-    const content = renderStatus(job, isWriting ? await followed.drafts.current() : "");
+    const checklist = await followed.checklist.current();
+    const draft = isWriting ? await followed.drafts.current() : "";
+    const content = renderStatus(job, [checklist.text, draft].filter(Boolean).join("\n\n"));
     if (JSON.stringify(content) !== followed.shown) {
       this.#edits.spend("", limit, 1);
       if (this.#followed.delete(id)) this.#followed.set(id, followed);
       await editMessage(context, channel, ts, content);
       followed.shown = JSON.stringify(content);
     }
-    if (!isWriting) followed.shownChanges = changes;
+    // An internal checklist must go if an outsider arrives, so it is looked at again even while its job waits.
+    if (!isWriting && !checklist.isInternal) followed.shownChanges = changes;
   }
 
   /** Sends the delivery that `update` queued. */
@@ -168,8 +174,7 @@ export async function removeStatus(context: SlackContext, channel: string, job: 
     await deleteMessage(context, channel, ts);
 }
 
-/** A draft that is too long for one message shows its end. */
-function renderStatus(job: JobRow, draft: string): Content {
-  const content = withNote(renderParts(draft).at(-1), statusOf(job));
+function renderStatus(job: JobRow, progress: string): Content {
+  const content = withNote(renderUnfinished(progress), statusOf(job));
   return withButtons([content], [{ label: "Stop", action: "stop", value: job.id }])[0] ?? content;
 }

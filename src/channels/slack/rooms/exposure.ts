@@ -2,7 +2,7 @@ import type { Classification } from "../../../kernel/config/fields.ts";
 import type { Reader } from "../../../kernel/store/transaction.ts";
 import type { SlackContext } from "../context.ts";
 import type { ChannelState } from "./channels.ts";
-import { type Account, membersWithoutAccount } from "./users.ts";
+import { type Account, accountsOf, lacksAccount, membersWithoutAccount } from "./users.ts";
 
 const DECLARE =
   "The operator can set `slack.membersAreLocal` if all of the workspace's full members may read internal data.";
@@ -12,7 +12,7 @@ const EXPLANATIONS = {
   shared: "it is shared with another organisation. For internal work, use another channel.",
   guest: "a guest or someone from another organisation is in it. For internal work, use a channel without them.",
   stranger: `someone, or another app, can read it without having a Wardroom account. ${DECLARE}`,
-  disabled: "someone whose Wardroom account is disabled can still read it in Slack.",
+  formerPerson: "someone can still read it in Slack whose Wardroom account is disabled, or is no longer theirs there.",
 };
 export type Exposure = keyof typeof EXPLANATIONS;
 
@@ -27,9 +27,23 @@ export async function exposureOf(
   if (members.some(({ kind }) => kind === "guest" || kind === "external")) return "guest";
   if (context.settings.membersAreLocal) return undefined;
   const passersBy = isPublic ? await membersWithoutAccount(context, reader) : [];
-  const readers = [...members.filter(({ kind }) => kind !== "deactivated"), ...passersBy];
-  if (sharedWith || readers.some(({ handle }) => !handle)) return "stranger";
-  return readers.some(({ disabled }) => disabled) ? "disabled" : undefined;
+  const outsiders = [...members.filter(lacksAccount), ...passersBy];
+  if (sharedWith || outsiders.some(({ wasPerson }) => !wasPerson)) return "stranger";
+  return outsiders.length > 0 ? "formerPerson" : undefined;
+}
+
+/** Returns whether this change lets someone without an account read a channel that they could not read before. */
+export async function admitsOutsider(
+  context: SlackContext,
+  reader: Reader,
+  before: ChannelState,
+  after: ChannelState,
+): Promise<boolean> {
+  if (!before.joined || before.isPublic) return false;
+  const readers = after.isPublic
+    ? await membersWithoutAccount(context, reader)
+    : await accountsOf(context, reader, after.members);
+  return readers.some((account) => lacksAccount(account) && !before.members.includes(account.id));
 }
 
 export function ceilingFor(exposure: Exposure | undefined): Classification {

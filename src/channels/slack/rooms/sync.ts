@@ -11,8 +11,8 @@ import type { SlackContext } from "../context.ts";
 import { channelRoomName, externalIdOf } from "../names.ts";
 import { enqueue } from "../outbound/outbox.ts";
 import { type ChannelState, findChannel, knownChannelIds, type SlackChannel, saveChannel } from "./channels.ts";
-import { ceilingFor, type Exposure, exposureOf } from "./exposure.ts";
-import { accountsOf, fetchUser, isWorkspaceListed, requireListedWorkspace } from "./users.ts";
+import { admitsOutsider, ceilingFor, type Exposure, exposureOf } from "./exposure.ts";
+import { accountsOf, fetchUser, isWorkspaceListed, rememberPeople, requireListedWorkspace } from "./users.ts";
 
 const SNAPSHOT_TRIES = 5;
 /** Any member of a channel may have chosen its name. */
@@ -20,7 +20,10 @@ const TITLE_PROVENANCE = JSON.stringify({ voices: [untrustedVoice("a Slack chann
 const LEFT: ChannelState = { joined: false, name: "", isPublic: false, members: [] };
 
 /** Replaces what is stored of a conversation with what Slack says now, and updates its room. */
-export async function refreshChannel(context: SlackContext, id: string): Promise<SlackChannel> {
+export async function refreshChannel(
+  context: SlackContext,
+  id: string,
+): Promise<SlackChannel & { exposure: Exposure | undefined }> {
   const { store } = context.core;
   await requireListedWorkspace(context);
   for (let tries = 0; tries < SNAPSHOT_TRIES; tries++) {
@@ -31,10 +34,14 @@ export async function refreshChannel(context: SlackContext, id: string): Promise
       const now = JSON.stringify(stored?.state);
       // Someone else stored another state meanwhile, which may be the newer one.
       if (now !== before && now !== JSON.stringify(state)) return undefined;
-      const next = { id, state, exposed: stored?.exposed ?? 0 };
+      // A withdrawal may be given up while the app is away, so its return queues another.
+      const next = { id, state, exposed: (state.joined && stored?.exposed) || 0 };
       if (now !== JSON.stringify(state)) await saveChannel(tx, next);
-      await syncRoom(context, tx, id);
-      return next;
+      await rememberPeople(context, tx);
+      const exposure = await syncRoom(context, tx, id);
+      if (exposure === "formerPerson" && stored && (await admitsOutsider(context, tx, stored.state, state)))
+        await queueWithdrawal(tx, id);
+      return { ...next, exposure };
     });
     if (channel) return channel;
   }
@@ -84,12 +91,16 @@ export async function syncRoom(context: SlackContext, tx: Tx, id: string): Promi
   const listed = state.members.filter((user) => context.settings.senders.includes(user)).map(externalIdOf);
   await syncMembers(context, tx, name, [...accounts.flatMap(({ handle }) => handle ?? []), ...listed]);
 
-  // A disabled person could already read the earlier answers, so those stay.
-  const exposed = Number(exposure !== undefined && exposure !== "disabled");
+  // Someone who had an account could already read the earlier answers, so those stay.
+  const exposed = Number(exposure !== undefined && exposure !== "formerPerson");
   if (exposed === channel.exposed) return exposure;
-  if (exposed) await enqueue(tx, newId("withdraw", tx.now), id, { kind: "withdraw" });
+  if (exposed) await queueWithdrawal(tx, id);
   await saveChannel(tx, { ...channel, exposed });
   return exposure;
+}
+
+function queueWithdrawal(tx: Tx, channel: string): Promise<void> {
+  return enqueue(tx, newId("withdraw", tx.now), channel, { kind: "withdraw" });
 }
 
 /** Updates every channel's room, after a change to the workspace's users, to Wardroom's people or to the settings. */

@@ -11,7 +11,6 @@ import { readMeta, writeMeta } from "../../../kernel/store/meta.ts";
 import { columns, listIn, query } from "../../../kernel/store/query.ts";
 import type { Reader, Tx } from "../../../kernel/store/transaction.ts";
 import type { Installation } from "../api/client.ts";
-import { ignoreRefusal } from "../api/errors.ts";
 import { parseUser, type User } from "../api/payloads.ts";
 import type { SlackContext } from "../context.ts";
 import { BRIDGED_SENDER, externalIdOf } from "../names.ts";
@@ -19,6 +18,10 @@ import { LISTED_WORKSPACE, type SlackUserRow, type UserKind } from "../tables.ts
 
 /** Slack's own bot, which its list of users does not mark as one. */
 const SLACKBOT = "USLACKBOT";
+const NOT_SHOWN = ["user_not_found", "user_not_visible"];
+
+/** What Slack says of a user. */
+type Profile = Omit<SlackUserRow, "wasPerson">;
 
 export interface Sender {
   /** The id in Slack. */
@@ -37,19 +40,49 @@ export interface Account {
   kind: UserKind;
   handle: string | null;
   disabled: number | null;
+  wasPerson: number;
 }
 
-const ACCOUNT = ["slack_users.id", "slack_users.kind", "handle", "disabled"] as const;
+const ACCOUNT = ["slack_users.id", "slack_users.kind", "handle", "disabled", "wasPerson"] as const;
 
 const byId = query((db, $: { id: string }) => db.selectFrom("slack_users").selectAll().where("id", "=", $.id));
 const byEmail = query((db, $: { email: string }) =>
   db.selectFrom("slack_users").select("id").where("email", "=", $.email),
 );
-const upsert = query((db, $: SlackUserRow) =>
+const upsert = query((db, $: Profile) =>
   db
     .insertInto("slack_users")
-    .values(columns($, "id", "kind", "email"))
-    .onConflict((conflict) => conflict.column("id").doUpdateSet(columns($, "kind", "email"))),
+    .values({ ...columns($, "id", "kind", "email"), wasPerson: 0 })
+    .onConflict((conflict) =>
+      conflict.column("id").doUpdateSet((eb) => ({
+        ...columns($, "kind", "email"),
+        wasPerson: eb
+          .case()
+          .when("excluded.kind", "=", "member")
+          .then(eb.ref("slack_users.wasPerson"))
+          .else(eb.lit(0))
+          .end(),
+      })),
+    ),
+);
+const markPeople = query((db, $: { linked: string }, dialect) =>
+  db
+    .updateTable("slack_users")
+    .set({ wasPerson: 1 })
+    .where("wasPerson", "=", 0)
+    .where("kind", "=", "member")
+    .where((eb) =>
+      eb.or([
+        eb.exists(
+          eb
+            .selectFrom("principals")
+            .select("handle")
+            .whereRef("principals.email", "=", "slack_users.email")
+            .where("disabled", "=", 0),
+        ),
+        eb("id", "in", listIn($.linked, dialect)),
+      ]),
+    ),
 );
 const deleteAll = query((db) => db.deleteFrom("slack_users"));
 const accountsByIds = query((db, $: { ids: string }, dialect) =>
@@ -77,13 +110,13 @@ function kindOf(user: User, { team, enterprise }: Installation): UserKind {
 }
 
 /** Only a full member's address counts, because another organisation can give its users any address. */
-export function userRowOf(user: User, installation: Installation): SlackUserRow {
+export function userRowOf(user: User, installation: Installation): Profile {
   const kind = kindOf(user, installation);
   const counts = kind === "member" && user.is_email_confirmed !== false;
   return { id: user.id, kind, email: (counts && EmailAddress.safeParse(user.profile?.email).data) || null };
 }
 
-export async function isStored(reader: Reader, { id, kind, email }: SlackUserRow): Promise<boolean> {
+export async function isStored(reader: Reader, { id, kind, email }: Profile): Promise<boolean> {
   const stored = await reader.get(byId, { id });
   return stored?.kind === kind && stored.email === email;
 }
@@ -118,9 +151,27 @@ export async function requireListedWorkspace(context: SlackContext): Promise<voi
 
 /** Reads one user from Slack. Returns the unit that stores them. One whom Slack does not show is an outsider. */
 export async function fetchUser({ slack }: SlackContext, id: string): Promise<(tx: Tx) => Promise<unknown>> {
-  const found = parseUser((await slack.call((web) => web.users.info({ user: id })).catch(ignoreRefusal))?.user);
-  const row = userRowOf({ ...found, id }, await slack.installation());
+  const found = await slack
+    .call((web) => web.users.info({ user: id }))
+    .catch((error) => {
+      if (NOT_SHOWN.includes(error.reason)) return undefined;
+      // Any other refusal says nothing of the user, and a colleague who counted as an outsider would cause deletions.
+      throw error.code === "DENIED"
+        ? new WardroomError("UNAVAILABLE", `A user could not be read. ${error.message}`)
+        : error;
+    });
+  const row = userRowOf({ ...parseUser(found?.user), id }, await slack.installation());
   return (tx) => tx.run(upsert, row);
+}
+
+/** Records which members stand for a person now, so that one who later loses their account is not taken for a newcomer. */
+export async function rememberPeople({ settings }: SlackContext, tx: Tx): Promise<void> {
+  await tx.run(markPeople, { linked: JSON.stringify(Object.keys(settings.links)) });
+}
+
+/** Returns whether this user can read Slack, and stands for no person or for a disabled one. */
+export function lacksAccount({ kind, handle, disabled }: Account): boolean {
+  return kind !== "deactivated" && (!handle || Boolean(disabled));
 }
 
 /** Returns who a Slack user is. With `fresh`, Slack is asked even if the user is known. */
@@ -161,7 +212,7 @@ export async function slackIdsOf({ core, settings }: SlackContext, { id, email }
 export async function accountsOf(context: SlackContext, reader: Reader, ids: string[]): Promise<Account[]> {
   const rows = await withLinks(context, reader, await reader.all(accountsByIds, { ids: JSON.stringify(ids) }));
   const stored = new Map(rows.map((row) => [row.id, row]));
-  return ids.map((id) => stored.get(id) ?? { id, kind: "external", handle: null, disabled: null });
+  return ids.map((id) => stored.get(id) ?? { id, kind: "external", handle: null, disabled: null, wasPerson: 0 });
 }
 
 /** Returns the workspace's full members who stand for no person, or for a disabled one. */
@@ -170,7 +221,7 @@ export async function membersWithoutAccount(
   reader: Reader,
 ): Promise<Account[]> {
   const accounts = await withLinks(context, reader, await reader.all(withoutActivePerson, {}));
-  return accounts.filter(({ handle, disabled }) => !handle || disabled);
+  return accounts.filter(lacksAccount);
 }
 
 async function withLinks(
