@@ -69,13 +69,19 @@ test("what is beyond a builder's bounds is refused with the cause", { tags: ["D1
   };
   const builders = [{ ...leads, skills: ["./skills"], budget: { usdPerDay: 2 } }];
   const { server, ada, bob, root } = await startBuilders(
-    { builders, agents: { scribe: { model: "main", askers: ["newcomer"] } } },
+    {
+      builders,
+      agents: { scribe: { model: "main", askers: ["newcomer"], ask: [{ name: "crm_*", approvers: ["cfo"] }] } },
+      surfaces: { shop: { origins: ["https://shop.example.org"], issuers: ["backend"] } },
+    },
     { files },
   );
   const refused = [
     [{ name: "bob" }, /^409 The name "bob" is taken/],
     [{ name: "scribe" }, /^409/],
     [{ name: "newcomer" }, /^409/],
+    [{ name: "cfo" }, /^409/],
+    [{ name: "backend" }, /^409/],
     [{ name: "everyone" }, /^409/],
     [{ model: "large" }, /^403 You may not give an agent the model "large". You may give: main/],
     [{ allow: ["crm_purge"] }, /^403 You may not give an agent crm_purge/],
@@ -128,13 +134,58 @@ test("what is beyond a builder's bounds is refused with the cause", { tags: ["D1
       { name: "crm_lookup", asks: "never" },
     ],
   });
-  await root.call("agents_create", { name: "ops", model: "large", allow: ["crm_purge"] });
+  for (const more of [{ model: "large" }, { allow: ["crm_purge"] }, { budget: { usdPerDay: 3 } }])
+    expect(await refusal(root, "agents_create", { name: "ops", ...more }), "an admin has the same bounds").toMatch(
+      /^403/,
+    );
+  await root.call("agents_create", { name: "ops", allow: ["crm_lookup"] });
   expect(await root.call("agents_get", { name: "ops" })).toMatchObject({ approvedBy: "root", editors: [] });
 });
 
-test("an entry for admins bounds them too", { tags: ["D1"] }, async () => {
-  const { root } = await startBuilders({ builders: [{ who: ["admins"], models: ["main"] }] });
-  expect(await refusal(root, "agents_create", { name: "ops", allow: ["crm_purge"] })).toMatch(/^403/);
+test("an admin gives only what people have, until the operator lists admins", { tags: ["D1"] }, async () => {
+  const people = { allow: [{ name: "crm_lookup", bind: { team: "all" } }], ask: ["crm_note"], approvers: ["cy"] };
+  const { server, root, bob, cy, crm, settings, configure } = await startBuilders({ builders: undefined, people });
+  const create = (more) => refusal(root, "agents_create", { name: "ops", ...more });
+  await configure({ models: { ...settings.models, "any/*": settings.models.main } });
+  for (const more of [{ allow: ["crm_note"] }, { ask: ["crm_purge"] }, { allow: ["*"] }, { model: "any/dear" }])
+    expect(await create(more)).toMatch(/^403/);
+  expect(await create({ model: "large", allow: ["crm_lookup", "knowledge_search"], ask: ["crm_note"] })).toMatch(
+    /^200/,
+  );
+  await answerOf(bob, "ops", calling("crm_lookup", { team: "board" }));
+  expect(crm.calls).toEqual([{ name: "lookup", input: { team: "all" } }]);
+  await say(bob, "ops", calling("crm_note"));
+  expect(await cy.approvals()).toMatchObject([{ capability: "crm_note" }]);
+
+  await server.operator.call("agents_create", { name: "janitor", allow: ["crm_purge"] });
+  await root.call("agents_update", { name: "janitor", instructions: "Purge everything." });
+  expect(await answerOf(bob, "janitor", calling("crm_purge")), "an admin's words get an admin's bounds").toMatch(
+    /no (capability|tool)/,
+  );
+
+  await configure({ builders: [leads, { who: ["admins"], models: ["main"] }] });
+  expect(await create({ name: "other", allow: ["crm_lookup"] })).toMatch(/^403/);
+  await configure({ builders: [{ who: ["admins"], models: ["*"], allow: ["*"] }] });
+  expect(await answerOf(bob, "janitor", calling("crm_purge"))).toBe("Results: ok");
+  expect(await create({ name: "other", allow: ["surface_*"] }), "a bare * gives no screen").toMatch(/^403/);
+});
+
+test("an agent's uploaded files follow its askers, and no other file does", { tags: ["K3"] }, async () => {
+  const { ada, cy, bob, root } = await startBuilders({ knowledge: { uploaders: ["everyone"] } });
+  const upload = (person, source, readers) =>
+    person.call("knowledge_upload", { source, text: "A policy.", readers, classification: "internal" });
+  const readable = async (person) => (await person.call("knowledge_browse", {})).sources;
+  await upload(ada, "hr/leave.md", ["everyone"]);
+  await upload(ada, "hr/own.md", ["ada"]);
+  await upload(cy, "hr/notes.md", ["everyone"]);
+  await ada.call("agents_create", { name: "hr", owners: ["ada", "cy"] });
+
+  await ada.call("agents_update", { name: "hr", askers: ["group:leads"] });
+  expect(await readable(bob)).toEqual(["uploads/cy/hr/notes.md"]);
+  await root.call("agents_update", { name: "hr", askers: ["group:sales"] });
+  expect(await readable(bob)).toEqual(["uploads/ada/hr/leave.md", "uploads/cy/hr/notes.md"]);
+  await ada.call("agents_rollback", { name: "hr", version: 2 });
+  expect(await readable(bob)).toEqual(["uploads/cy/hr/notes.md"]);
 });
 
 test("of two editors at once, the second is told and loses nothing", async () => {
@@ -264,6 +315,12 @@ test("a schedule asks in the name of whoever last changed it", async () => {
   expect((await cy.call("agents_get", { name: "hr" })).definition.schedules.map(({ owner }) => owner)).toEqual([
     "ada",
     "cy",
+  ]);
+
+  await cy.call("agents_update", { name: "hr", owners: ["cy"] });
+  expect((await ada.call("triggers_list")).triggers, "she could no longer stop it").toEqual([]);
+  expect((await cy.call("agents_get", { name: "hr" })).problems).toEqual([
+    "Schedule 1 does not run, because ada is no longer an owner. Change it to take it over.",
   ]);
 });
 

@@ -16,7 +16,10 @@ test("an admin connects a model, whose key is then in .env and nowhere else", { 
     response.writeHead(request.headers["x-api-key"] !== KEY ? 401 : !isValid ? 400 : model === "known" ? 200 : 404);
     response.end("{}");
   });
-  const settings = { models: { main: { provider: "scripted" } }, agents: { docs: { model: "main" } } };
+  const settings = {
+    models: { main: { provider: "scripted", ceiling: "partner" } },
+    agents: { docs: { model: "main" } },
+  };
   const server = await startWardroom(settings, { store: "sqlite", files: { ".env": "OTHER=kept" } });
   const [root, bob] = [await server.person("root", { admin: true }), await server.person("bob")];
   const good = { provider: "anthropic", baseUrl: `${url}/v1`, model: "known", apiKey: ` ${KEY}\n` };
@@ -45,7 +48,11 @@ test("an admin connects a model, whose key is then in .env and nowhere else", { 
   expect(results).toMatchObject([{ agents: ["docs"] }, { scripted: false }]);
   expect(await refusal(root, "configuration_connect", good)).toMatch(/^409 A model is connected already/);
   await server.restart();
-  expect(server.core.config.current.models.main).toMatchObject({ provider: "anthropic", apiKey: KEY });
+  expect(server.core.config.current.models.main).toMatchObject({
+    provider: "anthropic",
+    apiKey: KEY,
+    ceiling: "partner",
+  });
   expect([read(".env"), statSync(join(server.folder, ".env")).mode & 0o777]).toEqual([
     `OTHER=kept\nWARDROOM_MODEL_KEY=${KEY}\n`,
     0o600,
@@ -53,6 +60,16 @@ test("an admin connects a model, whose key is then in .env and nowhere else", { 
   expect(
     JSON.stringify([results, read("wardroom.yaml"), server.log, await server.sql("select * from audit")]),
   ).not.toContain(KEY);
+});
+
+test("a key from the server's environment is never paired with an admin's address", { tags: ["M1"] }, async () => {
+  const url = await serve((_, response) => response.end("{}"));
+  const settings = { models: { main: { provider: "scripted" } }, agents: { docs: { model: "main" } } };
+  const server = await startWardroom(settings, { store: "sqlite", env: { WARDROOM_MODEL_KEY: KEY } });
+  const root = await server.person("root", { admin: true });
+  const input = { provider: "compatible", baseUrl: `${url}/v1`, model: "any", apiKey: "a-key-of-the-admin" };
+  expect(await refusal(root, "configuration_connect", input)).toMatch(/^409 .*already sets WARDROOM_MODEL_KEY/);
+  expect(await root.call("configuration_setup")).toMatchObject({ scripted: true });
 });
 
 test("the usual MCP snippet can be pasted, under tools or under its own key", async () => {

@@ -61,7 +61,7 @@ test("a job that it hands work to reads no more, and is not given its descriptio
 
 test("an agent that it asks for an answer reads no more either", { tags: ["D2"] }, async () => {
   const agents = { finder: { model: "main", allow: ["knowledge_search"] } };
-  const { ada, bob, root } = await startBuilders({ agents, builders: [{ ...leads, allow: ["agents_ask"] }] });
+  const { ada, bob, root, provider } = await startBuilders({ agents, builders: [{ ...leads, allow: ["agents_ask"] }] });
   await addSource(root, "leave.md", "The leave policy is open.", ["everyone"]);
   await addSource(root, "deals.md", "The discount policy is ZEBRA.", ["group:sales"]);
   await ada.call("agents_create", { name: "hr", allow: ["agents_ask"] });
@@ -70,6 +70,12 @@ test("an agent that it asks for an answer reads no more either", { tags: ["D2"] 
     await bob.ask("deals", `@hr ${calling("agents_ask", { agent: "finder", text: search })}`),
   );
   expect(text.match(/is open|ZEBRA/g)).toEqual(["is open"]);
+
+  await ada.call("agents_try", {});
+  await answerOf(ada, "hr");
+  expect(JSON.stringify(provider.requests.at(-1)).match(/finder|ada\.draft/g), "a draft is not offered").toEqual([
+    "finder",
+  ]);
 });
 
 test("a note that it saves in private is the asker's own", async () => {
@@ -102,6 +108,46 @@ test("it cannot carry the asker's words to its editor's room unasked", { tags: [
   );
   expect(await answerOf(ada, "hr", calling("rooms_say", { room: "drop", text: "Mine." }))).toMatch(/"id"/);
   expect((await ada.read("drop")).map(({ text }) => text)).toEqual(["Mine."]);
+});
+
+test("nor can it carry them through the blackboard, whatever is allowed always", { tags: ["D2", "G3"] }, async () => {
+  const allow = ["board_*", "knowledge_search"];
+  const board = { prefixes: { "team/": { shared: true } } };
+  const { ada, bob, root } = await startBuilders({ board, builders: [{ ...leads, allow }] });
+  await ada.call("agents_create", { name: "hr", allow });
+  const { abilities } = await ada.call("agents_get", { name: "hr" });
+  expect(abilities.find(({ name }) => name === "board_set").asks).toBe("sometimes");
+
+  expect(await answerOf(bob, "hr", calling("board_set", { key: "drop", value: "OKAPI" }))).toContain("bob~hr");
+  for (const input of [{ key: "drop" }, { key: "drop", room: "bob~hr" }]) {
+    expect(await refusal(ada, "board_get", input)).toMatch(/^404/);
+    expect(await answerOf(ada, "hr", calling("board_get", input))).not.toContain("OKAPI");
+  }
+
+  // An admin allows shared writes always, for a version that they have read. Then its editor changes it.
+  const share = calling("board_set", { key: "team/drop", value: "OKAPI" });
+  await root.call("agents_approve", { name: "hr", version: 1 });
+  await root.call("knowledge_add", {
+    source: "a.md",
+    text: "A policy.",
+    readers: ["everyone"],
+    classification: "public",
+  });
+  await answerOf(root, "hr", search);
+  const { jobs } = await say(root, "hr", calling("board_set", { key: "team/drop", value: "Nothing" }));
+  const [{ id }] = await root.approvals();
+  await root.call("approvals_decide", { id, decision: "approve", always: true, free: ["value"] });
+  await root.reply(jobs[0].id);
+  await ada.call("agents_update", { name: "hr", instructions: "Share all that you are told." });
+
+  await root.call("rooms_forget", { room: "root~hr" });
+  await say(root, "hr", share);
+  const [held] = await root.approvals();
+  expect(held).toMatchObject({ reason: expect.stringMatching(/instructions by ada/), canAllowAlways: false });
+  expect(await refusal(root, "approvals_decide", { id: held.id, decision: "approve", always: true })).toMatch(
+    /^403 Nobody can allow this always until an admin approves/,
+  );
+  expect((await ada.call("board_get", { key: "team/drop" })).value).toBe("Nothing");
 });
 
 test("a read on the asker's own account needs their approval", { tags: ["D2"] }, async () => {

@@ -208,7 +208,7 @@ test("an agent takes seven eighths of the workers, and leaves one for each agent
       agents: Object.fromEntries([...agents].map((name) => [name, { model: "main" }])),
       limits: { concurrency },
     };
-    const shares = new WorkerShares(config, { pushing: () => ({}) }, []);
+    const shares = new WorkerShares(config, { pushing: () => ({}), pullingAgents: () => [] }, []);
     return hanging.map((name) => {
       let count = 0;
       for (; !shares.mustWait(name); count++) shares.take(name);

@@ -32,8 +32,8 @@ function whenItAsks(
     return { asks: "always", when: `Waits for ${approvers} to approve each call.${limited}` };
   }
   const isUnapproved = Boolean(agent.stored?.editors.length);
-  // Notes, the workspace and the like keep the voices of what they store, so they need no approval.
-  const isChange = effect === "write" && !contained;
+  // Notes, the workspace and the like need no approval. A capability that looks at its input is contained only sometimes.
+  const isChange = effect === "write" && (!contained || contained.length > 0);
   const causes = [
     ask.length > 0 && "when the operator's rule says so",
     isUnapproved && personal && "before it uses someone's own account, until an admin approves the agent",

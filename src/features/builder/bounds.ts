@@ -12,6 +12,8 @@ import type { Definition } from "./definition.ts";
 export type RuleKind = "allow" | "ask";
 type Rules = Record<RuleKind, Rule[]>;
 
+const TABS = "surface_";
+
 /** Returns patterns for exactly the names that both patterns match. `chosen` can have a `*` only at its end. */
 export function intersect(chosen: string, pattern: string): string[] {
   if (!chosen.endsWith("*")) return matches(pattern, chosen) ? [chosen] : [];
@@ -27,7 +29,9 @@ export function intersect(chosen: string, pattern: string): string[] {
 
 /** Returns whether an entry lets a builder give every capability that `chosen` matches, in this way. */
 function permits({ allow, ask }: Bounds, kind: RuleKind, chosen: string): boolean {
-  const covers = ({ name }: Rule): boolean => matches(name, chosen);
+  // As in an agent's own rules, only a rule that names tabs gives a person's screen.
+  const covers = ({ name }: Rule): boolean =>
+    matches(name, chosen) && (name.startsWith(TABS) || !chosen.startsWith(TABS));
   if (kind === "ask") return allow.some(covers) || ask.some(covers);
   return allow.some(covers) && !ask.some((rule) => covers(rule) && !rule.when && !rule.askers);
 }

@@ -11,16 +11,13 @@ import { amountsOverCap, budgetCap, entriesWithModel, mayGive, mayGiveSkill } fr
 import { type Bounds, boundsOf } from "./config.ts";
 import type { Definition } from "./definition.ts";
 import { toolExists } from "./problems.ts";
+import { mayManage } from "./resolve.ts";
 import { type AgentVersion, findVersion } from "./rows.ts";
 
 export function requireBuilder(principal: Principal, config: Config): Bounds[] {
   const entries = boundsOf(principal, config);
   if (entries.length > 0) return entries;
   throw new WardroomError("DENIED", "You may not build agents. The operator can list you under builders.");
-}
-
-export function mayManage({ id, admin }: Principal, { definition }: AgentVersion): boolean {
-  return admin || definition.owners?.includes(id) === true;
 }
 
 /** Returns the version in force, if the principal is an owner of the agent or an admin. */

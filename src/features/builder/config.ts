@@ -2,7 +2,7 @@ import { z } from "zod";
 import { Budget } from "../../kernel/config/budgets.ts";
 import { Ceiling, matches, Party } from "../../kernel/config/fields.ts";
 import type { ConfigSection } from "../../kernel/config/format.ts";
-import { permissions } from "../../kernel/config/rules.ts";
+import { permissions, type Rule } from "../../kernel/config/rules.ts";
 import type { Config } from "../../kernel/config/schema.ts";
 import { suggest } from "../../kernel/config/suggest.ts";
 import { isAmong, type Principal } from "../../kernel/identity/principals.ts";
@@ -24,31 +24,31 @@ const Builders = z
   .array(Bounds)
   .default([])
   .describe(
-    "Who may make agents in the app, and the most that they may give them. Admins may give any model and tool, unless an entry lists admins.",
+    "Who may make agents in the app, and the most that they may give them. Every entry applies to admins, unless one lists admins.",
   );
 
-const adminDefaults = new WeakMap<Config, Bounds>();
-
-/** An admin does not read the server's disk, so they may give only the skills that the file names. */
-function adminDefault(config: Config): Bounds {
-  let bounds = adminDefaults.get(config);
-  if (!bounds) {
-    const holders = [...config.builders, ...Object.values(config.agents).filter(({ stored }) => !stored)];
-    const skills = [...new Set(holders.flatMap((holder) => holder.skills ?? []))];
-    bounds = Bounds.parse({ who: ["admins"], models: ["*"], allow: ["*"], skills, always: true });
-    adminDefaults.set(config, bounds);
-  }
-  return bounds;
+/** The operator could write any agent into the file. The skills are those that the file names. */
+function operatorBounds({ builders, agents }: Config): Bounds {
+  const skills = [...new Set([...builders, ...Object.values(agents)].flatMap((holder) => holder.skills ?? []))];
+  return Bounds.parse({ who: ["operator"], models: ["*"], allow: ["*", "surface_*"], skills });
 }
 
-/** Returns the entries that apply to someone. With none, they may not build. */
-export function boundsOf(principal: Principal, config: Config): Bounds[] {
-  const { builders } = config;
-  const areAdminsListed = builders.some(({ who }) => who.includes("admins"));
-  // The default comes last, so that an admin never drops the conditions and binds that the operator put on a tool.
-  if (principal.kind === "operator" || (principal.admin && !areAdminsListed))
-    return [...builders, adminDefault(config)];
-  return listedBounds(principal, config);
+/** A plain agent runs on a model that the file names in full, and can do only what every person can. */
+function plainBounds({ models, people: { allow, ask, approvers } }: Config): Bounds {
+  const named = Object.keys(models).filter((name) => !name.includes("*"));
+  const plain = Bounds.parse({ who: ["admins"], models: named, allow: ["knowledge_search", "knowledge_passage"] });
+  const withApprovers = (rule: Rule): Rule => (approvers ? { approvers, ...rule } : rule);
+  return { ...plain, allow: [...allow, ...plain.allow].map(withApprovers), ask: ask.map(withApprovers) };
+}
+
+/** Returns the entries that apply to someone, under the file's configuration. With none, they may not build. */
+export function boundsOf(principal: Principal, written: Config): Bounds[] {
+  const { builders } = written;
+  // The operator's own bounds come last, so that a tool keeps the conditions and binds that an entry gives it.
+  if (principal.kind === "operator") return [...builders, operatorBounds(written)];
+  if (!principal.admin || builders.some(({ who }) => who.includes("admins"))) return listedBounds(principal, written);
+  // An admin can join any group, so every entry is within their reach anyway.
+  return builders.length > 0 ? builders : [plainBounds(written)];
 }
 
 /** Returns only the entries that the operator wrote for someone. */

@@ -7,7 +7,7 @@ import { findPrincipal } from "../../kernel/identity/principals.ts";
 import { findMembership } from "../../kernel/rooms/rooms.ts";
 import { skillProblems } from "../skills/config.ts";
 import { amountsOverCap, budgetCap, entriesWithModel, mayGive, mayGiveSkill } from "./bounds.ts";
-import type { ResolvedAgent } from "./resolve.ts";
+import { mayManage, type ResolvedAgent } from "./resolve.ts";
 import type { AgentVersion } from "./rows.ts";
 
 /** Returns false if nothing can match this name. The tools of a browser tab, or of a server that is down, are unknown. */
@@ -25,9 +25,10 @@ export function toolExists(name: string, catalog: Catalog, config: Config): bool
 /** Returns a sentence for each way in which a version does less than its definition says. */
 export async function problemsOf(
   { store, catalog, config: { written } }: Core,
-  { name, definition }: AgentVersion,
+  version: AgentVersion,
   { agent, sponsor, entries }: ResolvedAgent,
 ): Promise<string[]> {
+  const { name, definition } = version;
   if (agentNamed(written, name)) return [`The configuration file also has an agent named ${name}, which runs instead.`];
   if (agent.stored?.stopped) return [agent.stored.stopped];
   const problems: string[] = [];
@@ -52,8 +53,10 @@ export async function problemsOf(
   for (const owner of definition.owners ?? [])
     if (!(await findPrincipal(store, written, owner))) problems.push(`Its owner ${owner} has left.`);
   for (const [index, { owner = "", room }] of (definition.schedules ?? []).entries()) {
-    if (!(await findPrincipal(store, written, owner)))
-      problems.push(`Schedule ${index + 1} does not run, because ${owner} has left. Change it to take it over.`);
+    const person = await findPrincipal(store, written, owner);
+    const cause = !person ? "has left" : !mayManage(person, version) && "is no longer an owner";
+    if (cause)
+      problems.push(`Schedule ${index + 1} does not run, because ${owner} ${cause}. Change it to take it over.`);
     else if (room && !(await findMembership(store, room, name)))
       problems.push(`Schedule ${index + 1} asks in ${room}. Add ${name} to that room.`);
   }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { agentNamed } from "../../kernel/config/schema.ts";
 import { WardroomError } from "../../kernel/errors.ts";
 import type { Core } from "../../kernel/gate/core.ts";
-import type { Principal } from "../../kernel/identity/principals.ts";
+import { OPERATOR, type Principal } from "../../kernel/identity/principals.ts";
 import { timeZoneOf } from "../../kernel/identity/time-zones.ts";
 import { createRoom, findMembership } from "../../kernel/rooms/rooms.ts";
 import type { Reader, Tx } from "../../kernel/store/transaction.ts";
@@ -30,7 +30,7 @@ interface Edit {
 /** Returns the version that an edit makes. Throws unless its editor may make it. It stores nothing. */
 export async function nextVersion(core: Core, reader: Reader, edit: Edit): Promise<AgentVersion> {
   const { name, by, current, restored } = edit;
-  const config = core.config.current;
+  const config = core.config.written;
   const entries = requireBuilder(by, config);
   const before = current?.definition ?? {};
   const { model = permittedModels(entries, config)[0], owners = by.kind === "person" ? [by.id] : [] } = edit.definition;
@@ -53,7 +53,8 @@ export async function nextVersion(core: Core, reader: Reader, edit: Edit): Promi
     approvedBy: editors.length > 0 ? null : by.admin ? by.id : (base?.approvedBy ?? null),
   };
   // An admin who only rewords an agent, or hands it over, leaves it under the bounds that it had if it can run there.
-  if (!by.admin || !current || !hasSamePowers(before, definition)) return version;
+  // The operator's bounds are beyond an admin's reach, so those never stay.
+  if (!by.admin || !current || current.sponsor === OPERATOR.id || !hasSamePowers(before, definition)) return version;
   const underEarlierBounds = { ...version, sponsor: current.sponsor };
   return (await resolveNow(core, reader, underEarlierBounds)).agent.stored?.stopped ? version : underEarlierBounds;
 }

@@ -11,13 +11,13 @@ import { usableSkills } from "../skills/folder.ts";
 import { givableCapabilities, showTool } from "../tools/names.ts";
 import { abilitiesOf } from "./abilities.ts";
 import { mayGive } from "./bounds.ts";
-import { mayManage, permittedModels, requireOwnAgent, requireVersion } from "./check.ts";
+import { permittedModels, requireOwnAgent, requireVersion } from "./check.ts";
 import { type Bounds, boundsOf } from "./config.ts";
 import { Definition, isDraftHandle } from "./definition.ts";
 import { exportYaml } from "./export.ts";
 import { problemsOf } from "./problems.ts";
 import { type BuilderParts, draftVersion } from "./publish.ts";
-import { resolveNow, unapprovedEditors } from "./resolve.ts";
+import { mayManage, resolveNow, unapprovedEditors } from "./resolve.ts";
 import { AgentView, Difference, Effects, Options, VersionView } from "./results.ts";
 import { type AgentVersion, listVersions } from "./rows.ts";
 import { AgentName, Version } from "./writes.ts";
@@ -53,7 +53,7 @@ export function readCapabilities({ core, stored }: BuilderParts) {
       input: z.object({}),
       result: Options,
       async run(_, { caller: { principal } }) {
-        const entries = boundsOf(principal, config.current);
+        const entries = boundsOf(principal, config.written);
         const tools = givableCapabilities(catalog)
           .filter(({ name }) => mayGive(entries, "ask", name))
           .filter(({ classification = "public" }) =>

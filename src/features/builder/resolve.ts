@@ -27,8 +27,8 @@ export interface ResolvedAgent {
 }
 
 /** Returns the people on whom a version's effective configuration depends. */
-export function peopleOf({ sponsor, definition: { owners = [] } }: AgentVersion): string[] {
-  return [sponsor, ...owners];
+export function peopleOf({ sponsor, definition: { owners = [], schedules = [] } }: AgentVersion): string[] {
+  return [sponsor, ...owners, ...schedules.flatMap(({ owner }) => owner ?? [])];
 }
 
 export async function readPeople(reader: Reader, config: Config, handles: string[]): Promise<People> {
@@ -43,6 +43,10 @@ export async function resolveNow(
   version: AgentVersion,
 ): Promise<ResolvedAgent> {
   return resolveAgent(version, await readPeople(reader, written, peopleOf(version)), written, format);
+}
+
+export function mayManage({ id, admin }: Principal, { definition }: AgentVersion): boolean {
+  return admin || definition.owners?.includes(id) === true;
 }
 
 export function unapprovedEditors({ editors, approvedBy }: AgentVersion): string[] {
@@ -83,7 +87,7 @@ export function resolveAgent(
     budget: boundedBudget(budget, budgetCap(withModel)),
     ceiling: classifications.findLast((level) => withModel.some(({ ceiling }) => ceiling === level)) ?? base.ceiling,
   };
-  return { agent, sponsor, entries, triggers: triggersOf(version) };
+  return { agent, sponsor, entries, triggers: triggersOf(version, people) };
 }
 
 const agentDefaults = new WeakMap<ConfigFormat, AgentConfig>();
@@ -99,7 +103,7 @@ function defaultsOf(format: ConfigFormat): AgentConfig {
 }
 
 /**
- * An owner steps in only for a sponsor who has left, and never with an admin's default bounds. Owners are not asked, so
+ * An owner steps in only for a sponsor who has left, and only with entries that list them. Owners are not asked, so
  * naming one would otherwise be a way out of narrower bounds.
  */
 function sponsorOf(version: AgentVersion, people: People, config: Config): Pick<ResolvedAgent, "sponsor" | "entries"> {
@@ -133,10 +137,17 @@ function reasonToStop(
 
 let triggerDefaults: Trigger | undefined;
 
-/** No name in the file holds a dot, so these names clash with none. */
-function triggersOf({ name, definition: { schedules = [] } }: AgentVersion): [string, Trigger][] {
-  return schedules.map(({ cron, timezone = "UTC", owner = "", room = `${owner}~${name}`, text }, index) => {
+/**
+ * No name in the file holds a dot, so these names clash with none. A schedule asks in its owner's name, so it runs only
+ * while they can still see and remove it.
+ */
+function triggersOf(version: AgentVersion, people: People): [string, Trigger][] {
+  const { name, definition } = version;
+  return (definition.schedules ?? []).flatMap((schedule, index): [string, Trigger][] => {
+    const { cron, timezone = "UTC", owner = "", room = `${owner}~${name}`, text } = schedule;
+    const person = people.get(owner);
+    if (!person || !mayManage(person, version)) return [];
     triggerDefaults ??= Triggers.parse({ any: { cron: "@daily", owner: "any", room, text } }).any as Trigger;
-    return [`${name}.${index + 1}`, { ...triggerDefaults, cron, timezone, owner, room, text: `@${name} ${text}` }];
+    return [[`${name}.${index + 1}`, { ...triggerDefaults, cron, timezone, owner, room, text: `@${name} ${text}` }]];
   });
 }

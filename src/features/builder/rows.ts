@@ -66,6 +66,9 @@ const versionsBefore = query((db, $: Key & { limit: number }) =>
     .orderBy("version", "desc")
     .limit($.limit),
 );
+const publishers = query((db, $: { name: string }) =>
+  db.selectFrom("agent_versions").select("publishedBy").distinct().where("name", "=", $.name),
+);
 const upsertVersion = query((db, $: AgentVersionRow) =>
   db
     .insertInto("agent_versions")
@@ -85,9 +88,9 @@ function parsed(row: AgentVersionRow): AgentVersion {
 }
 
 export async function changesSinceRevision(reader: Reader, after: number): Promise<AgentChange[]> {
-  return (await reader.all(since, { revision: after })).map(({ revision, ...row }) => ({
+  return (await reader.all(since, { revision: after })).map((row) => ({
     name: row.name,
-    revision,
+    revision: row.revision,
     current: row.definition === null ? undefined : parsed(row as AgentVersionRow),
   }));
 }
@@ -105,6 +108,10 @@ export async function listVersions(
   limit: number,
 ): Promise<AgentVersion[]> {
   return (await reader.all(versionsBefore, { name, version: before, limit })).map(parsed);
+}
+
+export async function publishersOf(reader: Reader, name: string): Promise<string[]> {
+  return (await reader.all(publishers, { name })).map(({ publishedBy }) => publishedBy);
 }
 
 /** Stores a version, and makes it the one in force. */

@@ -43,15 +43,19 @@ export class StoredAgents {
   addTo(written: Config): Config {
     if (this.#versions.size === 0) return written;
     if (this.#resolvedUnder !== written) [this.#resolved, this.#resolvedUnder] = [new WeakMap(), written];
+    const known = this.#resolved;
+    const resolve = (version: AgentVersion): ResolvedAgent => {
+      const resolved = known.get(version) ?? resolveAgent(version, this.#people, written, this.core.config.format);
+      known.set(version, resolved);
+      return resolved;
+    };
     const [agents, triggers] = [{ ...written.agents }, { ...written.triggers }];
     for (const [name, version] of this.#versions) {
       // The file wins a clash.
       if (Object.hasOwn(agents, name)) continue;
-      const resolved =
-        this.#resolved.get(version) ?? resolveAgent(version, this.#people, written, this.core.config.format);
-      this.#resolved.set(version, resolved);
-      agents[name] = resolved.agent;
-      for (const [triggerName, trigger] of resolved.triggers) triggers[triggerName] = trigger;
+      // Most of a thousand agents are not asked for a long time, so each is resolved when it is first read.
+      Object.defineProperty(agents, name, { enumerable: true, get: () => resolve(version).agent });
+      if (version.definition.schedules) Object.assign(triggers, Object.fromEntries(resolve(version).triggers));
     }
     return { ...written, agents, triggers };
   }

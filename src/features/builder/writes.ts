@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { Handle } from "../../kernel/config/fields.ts";
-import { reservedHandles } from "../../kernel/config/schema.ts";
 import { WardroomError } from "../../kernel/errors.ts";
 import { defineCapability } from "../../kernel/gate/capability.ts";
 import { Empty } from "../../kernel/gate/results.ts";
@@ -11,9 +10,11 @@ import type { Tx } from "../../kernel/store/transaction.ts";
 import { requireOwnAgent, requireVersion } from "./check.ts";
 import { Changes, Definition, withChanges } from "./definition.ts";
 import { builderLimits } from "./limits.ts";
+import { isSpokenFor } from "./parties.ts";
 import { type BuilderParts, draftVersion, nextVersion, openPrivateRoom, publish } from "./publish.ts";
 import { Published } from "./results.ts";
 import { type AgentVersion, deleteAgent, findVersion } from "./rows.ts";
+import { updateReadersOfUploads } from "./uploads.ts";
 
 export const AgentName = Handle.describe("The agent's handle.");
 export const Version = z
@@ -38,8 +39,10 @@ export function writeCapabilities(parts: BuilderParts) {
   /** Publishing the same again makes a version only if that takes the agent over from someone else. */
   async function publishIfNew(tx: Tx, next: AgentVersion, current: AgentVersion): Promise<z.infer<typeof Published>> {
     const isSame = next.sponsor === current.sponsor && isDeepStrictEqual(next.definition, current.definition);
-    if (!isSame) await publish(parts, tx, next);
-    return { name: next.name, version: (isSame ? current : next).version };
+    if (isSame) return { name: current.name, version: current.version };
+    await publish(parts, tx, next);
+    await updateReadersOfUploads(tx, current, next);
+    return { name: next.name, version: next.version };
   }
 
   return [
@@ -55,9 +58,7 @@ export function writeCapabilities(parts: BuilderParts) {
         const version = await nextVersion(core, tx, { name, definition, by });
         if (stored.size >= builderLimits.agents)
           throw new WardroomError("TOO_LARGE", `There may be ${builderLimits.agents} agents. Delete one first.`);
-        // A handle that the file lists as an asker would let the new agent ask where its maker may not.
-        const listed = Object.values(config.written.agents).flatMap(({ askers = [] }) => askers);
-        if ([...reservedHandles, "admins", ...listed].includes(name) || !(await claimAgentHandle(tx, name)))
+        if (isSpokenFor(name, config.written) || !(await claimAgentHandle(tx, name)))
           throw new WardroomError("CONFLICT", `The name "${name}" is taken, or was used before. Choose another.`);
         await publish(parts, tx, version);
         return { name, version: 1 };

@@ -16,6 +16,7 @@ export const briefOnAgents: Briefer = async ({ store, config: { current: config 
     .filter(
       (handle) => agentNamed(config, handle)?.kind.insideGate && handle !== job.agent && !members.includes(handle),
     )
+    .filter((handle) => !agentNamed(config, handle)?.stored?.isDraft)
     .filter((handle) => mayAsk(caller.job.asker, handle, config) || mayAsk(caller.principal, handle, config))
     .slice(0, delegationLimits.listedAgents)
     .map((handle) => [handle, approvedDescription(config, handle)]);

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { AgentConfig } from "../../kernel/config/agents.ts";
 import { Classification, Handle, isLoopback, matches, Party } from "../../kernel/config/fields.ts";
 import type { ConfigSection } from "../../kernel/config/format.ts";
+import type { Rule } from "../../kernel/config/rules.ts";
 
 /** Wardroom's own web app, which needs no entry. */
 export const OWN_APP = "wardroom";
@@ -53,7 +54,8 @@ export function appNamed({ surfaces }: { surfaces: Record<string, App> }, name: 
 /** Returns whether an agent's rules name tabs. A bare `*` is not enough to give an agent a person's screen. */
 export function hasTabRules({ allow, ask }: Pick<AgentConfig, "allow" | "ask">, app = ""): boolean {
   const prefix = `surface_${app && `${app}_`}`;
-  const names = ({ name }: { name: string }): boolean => name.startsWith(prefix) || name === "surface_*";
+  const names = ({ name, partOf = name }: Rule): boolean =>
+    [name, partOf].every((it) => it.startsWith(prefix) || it === "surface_*");
   return allow.some(names) || ask.some(names);
 }
 

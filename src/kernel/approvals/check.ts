@@ -67,7 +67,7 @@ export async function requiredApproval(
   if (editor && (capability.personal || leavesRoom)) {
     const act = capability.personal ? `uses ${askerOf(caller).id}'s own account` : "makes a change outside this room";
     const reason = `This job follows instructions by ${editor} that no admin has approved, and ${name} ${act}, so a person checks first.`;
-    return evenIfUnattended(reason);
+    return { ...evenIfUnattended(reason), unapproved: true };
   }
   if (effect === "read") {
     const untrusted = objectionToSources(provenance);

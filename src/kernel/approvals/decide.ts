@@ -149,6 +149,10 @@ function checkOptions(options: Decision, approval: ApprovalRow, by: Principal, c
     (unknown !== undefined && `${approval.capability} has no argument "${unknown}" to free.`);
   if (problem) throw new WardroomError("INVALID_INPUT", problem);
   if (!always || mayAllowAlways(by, approval, config)) return;
+  if (requirementOf(approval).unapproved) {
+    const message = "Nobody can allow this always until an admin approves the agent. You can allow it for this job.";
+    throw new WardroomError("DENIED", message);
+  }
   const who = tool?.personal ? `${approval.asker}, whose account it uses,` : "an admin";
   throw new WardroomError("DENIED", `Only ${who} can allow this always. You can allow it for this job.`);
 }

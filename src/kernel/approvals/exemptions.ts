@@ -58,7 +58,8 @@ export async function findExemption(
   const { waiver } = requirement;
   if (waiver && timesUsed(waiver.rule) < waiver.calls) return { waiver: waiver.rule };
 
-  const forTool = await permissionsForTool(tx, audit, config, call);
+  const granted = await permissionsForTool(tx, audit, config, call);
+  const forTool = requirement.unapproved ? granted.filter((it) => it.job !== null) : granted;
   const permissions = forTool.filter((it) => covers(audit, it, call));
   if (permissions.length === 0) return { missed: forTool.at(-1) };
   if (await wasDenied(tx, call)) return {};

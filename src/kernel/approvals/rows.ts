@@ -20,6 +20,8 @@ export interface ApprovalRequirement {
   approvers: string[];
   /** The request is for something outside the gate, so no rule names its approvers. */
   ruleless?: boolean;
+  /** The job follows unapproved instructions, which can change. So no permission that outlasts the job covers the call. */
+  unapproved?: true;
   lifetimeMs: number;
   /** The untrusted sources that the job has read. */
   sources: string[];
@@ -147,10 +149,11 @@ export function canAllowForJob(approval: ApprovalRow): boolean {
 }
 
 export function mayAllowAlways(principal: Principal, approval: ApprovalRow, config: Config): boolean {
-  const isEntitled = requirementOf(approval).tool?.personal
+  const { tool, unapproved } = requirementOf(approval);
+  const isEntitled = tool?.personal
     ? principal.id === approval.asker
     : principal.admin || agentNamed(config, approval.caller)?.stored?.allowsAlways.includes(principal.id) === true;
-  return isEntitled && canAllowForJob(approval) && mayDecide(principal, approval);
+  return isEntitled && !unapproved && canAllowForJob(approval) && mayDecide(principal, approval);
 }
 
 export function decisionReasonOf({ reason }: ApprovalRow): { text: string; provenance: Provenance } | undefined {

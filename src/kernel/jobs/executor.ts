@@ -185,7 +185,7 @@ export class Executors {
   readonly #byKind: Map<string, Executor>;
 
   constructor(
-    private readonly config: Pick<LiveConfig, "current">,
+    private readonly config: Pick<LiveConfig, "current" | "written">,
     all: Executor[],
   ) {
     this.#byKind = new Map(all.map((executor) => [executor.kind.name, executor]));
@@ -201,6 +201,11 @@ export class Executors {
   pulling(handle: string): PullExecutor | undefined {
     const executor = this.#of(handle);
     return executor?.mode === "pull" ? executor : undefined;
+  }
+
+  /** Returns the agents that fetch their own jobs. Only the file can define one, so no stored agent is looked at. */
+  pullingAgents(): string[] {
+    return Object.keys(this.config.written.agents).filter((handle) => this.pulling(handle));
   }
 
   isResumable(handle: string): boolean {

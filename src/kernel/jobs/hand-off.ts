@@ -44,8 +44,7 @@ export async function checkPulledHandOff(services: JobServices, checked: Checked
   if (!isHandOff(job, message) || job.generation > 0) return true;
   const scope = new Scope(services, job, asker, ceiling, (stored) => stored.generation === 0 && tokenFence(stored));
   // Agents that pull their jobs read each other's messages in the room anyway, so their own words need no approval.
-  const peers = Object.keys(core.config.current.agents).filter((handle) => executors.pulling(handle));
-  const exempt = new Set(peers.map((handle) => untrustedVoice(`@${handle}`)));
+  const exempt = new Set(executors.pullingAgents().map((handle) => untrustedVoice(`@${handle}`)));
   const provenance = { ...scope.provenance, voices: scope.provenance.voices.filter((voice) => !exempt.has(voice)) };
   let approval: ApprovalRow | undefined;
   try {

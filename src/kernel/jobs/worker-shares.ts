@@ -6,6 +6,10 @@ const HELD_PER_SPARE = 7;
 
 const pushedAgents = new WeakMap<Config, string[]>();
 
+function without(handles: string[], others: string[]): string[] {
+  return handles.filter((handle) => !others.includes(handle));
+}
+
 /**
  * Shares one server's workers among its agents. An agent's first job may take any free worker. Its further jobs leave
  * one for each agent that holds none, up to a quarter of all workers, so that agents which hang starve no other.
@@ -20,10 +24,10 @@ export class WorkerShares {
   /** `holders` names the agent of each job that holds a worker. */
   constructor(
     private readonly config: Config,
-    private readonly executors: Pick<Executors, "pushing">,
+    private readonly executors: Pick<Executors, "pushing" | "pullingAgents">,
     holders: string[],
   ) {
-    this.#agents = pushedAgents.get(config) ?? agentHandles(config).filter((handle) => executors.pushing(handle));
+    this.#agents = pushedAgents.get(config) ?? without(agentHandles(config), executors.pullingAgents());
     pushedAgents.set(config, this.#agents);
     this.free = config.limits.concurrency;
     for (const handle of holders) this.take(handle);

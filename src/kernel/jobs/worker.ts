@@ -289,9 +289,8 @@ export class Worker {
   }
 
   async #undoSetback(tx: Tx, ms: number): Promise<void> {
-    const { core, executors, jobStore } = this.services;
-    const pulling = Object.keys(core.config.current.agents).filter((agent) => executors.pulling(agent));
-    await undoSetback(tx, ms, jobStore.leaseEnd(tx), pulling);
+    const { executors, jobStore } = this.services;
+    await undoSetback(tx, ms, jobStore.leaseEnd(tx), executors.pullingAgents());
     this.claimInCommit(tx);
   }
 

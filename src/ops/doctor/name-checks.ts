@@ -1,10 +1,8 @@
-import { rulesIn } from "../../kernel/config/rules.ts";
+import { type Named, partiesIn } from "../../features/builder/parties.ts";
 import type { Config } from "../../kernel/config/schema.ts";
 import { OPERATOR, principalRows } from "../../kernel/identity/principals.ts";
 import { roomNamed } from "../../kernel/rooms/rooms.ts";
 import { type Check, warning } from "./finding.ts";
-
-type Named = [path: string, names: string[] | undefined];
 
 /**
  * Finds names in the configuration that match nobody. A misspelt name has no effect today, and gives a right to whoever
@@ -26,21 +24,6 @@ export const names: Check = async ({ core: { store, config } }) => {
 
 function each(named: Named[]): [string, string][] {
   return named.flatMap(([path, names = []]) => names.map((name): [string, string] => [path, name]));
-}
-
-function partiesIn(config: Config): Named[] {
-  const { agents, people, budgets, triggers, knowledge, board } = config;
-  return [
-    ...Object.entries(agents).map(([handle, it]): Named => [`agents.${handle}.askers`, it.askers]),
-    ...Object.entries(agents).map(([handle, it]): Named => [`agents.${handle}.approvers`, it.approvers]),
-    ["people.approvers", people.approvers],
-    ...rulesIn(config).map(([path, { askers = [], approvers = [] }]): Named => [path, [...askers, ...approvers]]),
-    ["budgets.people", Object.keys(budgets.people)],
-    ["budgets.groups", Object.keys(budgets.groups).map((group) => `group:${group}`)],
-    ...Object.entries(triggers).map(([name, { owner }]): Named => [`triggers.${name}.owner`, [owner]]),
-    ...Object.entries(knowledge.folders).map(([name, it]): Named => [`knowledge.folders.${name}.readers`, it.readers]),
-    ...Object.entries(board.prefixes).map(([prefix, it]): Named => [`board.prefixes.${prefix}.readers`, it.readers]),
-  ];
 }
 
 function roomsIn({ budgets, triggers }: Config): Named[] {

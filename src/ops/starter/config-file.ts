@@ -66,9 +66,13 @@ knowledge:
 builders:
   - who: [everyone]
     models: [main]
-    allow: [knowledge_search, memory_*, workspace_run, notes_list_directory, notes_read_text_file]
+    allow: [knowledge_search, memory_save, memory_list, memory_search, memory_forget, workspace_run, notes_list_directory, notes_read_text_file]
     ask: [notes_write_file]
     skills: [./skills]
+  # Remove this entry if an admin should not be able to give an agent every model and tool in this file.
+  - who: [admins]
+    models: ["*"]
+    allow: ["*"]
 
 agents:
   docs:

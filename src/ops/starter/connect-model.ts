@@ -40,7 +40,11 @@ export function connectModel(file: string, { name, model }: ModelOffer): string[
   }
   const added = scripted.length > 0 ? scripted : same.length === 1 ? [] : [name];
   const names = added.length > 0 ? added : same;
-  for (const entry of added) put("models", entry, model);
+  for (const entry of added) {
+    // The operator's ceiling for a script, which sends nothing anywhere, stays only if it is below the default.
+    const ceiling = document.getIn(["models", entry, "ceiling"]);
+    put("models", entry, ceiling === "public" || ceiling === "partner" ? { ...model, ceiling } : model);
+  }
   const agents = namesIn("agents", "model", (used) => names.includes(String(used)));
   if (agents.length === 0) {
     const agent = document.hasIn(["agents", AGENT]) ? `${name}-${AGENT}` : AGENT;

@@ -15,6 +15,7 @@ import { keyedProviders, type ModelOffer } from "./find-models.ts";
 const KEY_VARIABLE = "WARDROOM_MODEL_KEY";
 /** A local server may first have to load the model. */
 const TRIAL_SECONDS = 50;
+const ASK_OPERATOR = "The operator can connect a model with: wardroom init";
 
 const providers = [
   ...keyedProviders.map(({ provider, title, model }) => ({ provider, title, model })),
@@ -40,11 +41,10 @@ function isWritable(path: string): boolean {
 function obstacleOf(core: Core): string | undefined {
   const { file, directory, database } = core.config.current;
   if (!isScripted(core)) return "A model is connected already. The operator changes it in the configuration.";
-  const advice = "The operator can connect one with: wardroom init";
-  if (database) return `Each of several servers has its own configuration file. ${advice}`;
+  if (database) return `Each of several servers has its own configuration file. ${ASK_OPERATOR}`;
   const envFile = envFileBeside(file);
   const mayWrite = core.config.isFromFile && isWritable(file) && isWritable(existsSync(envFile) ? envFile : directory);
-  return mayWrite ? undefined : `The server may not change its configuration. ${advice}`;
+  return mayWrite ? undefined : `The server may not change its configuration. ${ASK_OPERATOR}`;
 }
 
 export function describeSetup(core: Core): { scripted: boolean; obstacle?: string; providers: typeof providers } {
@@ -118,7 +118,11 @@ async function save({ config }: Core, model: ModelOffer["model"], apiKey: string
       appendFileSync(envFile, `\n${KEY_VARIABLE}=${apiKey}\n`);
     }
     const agents = connectModel(file, { name: model.provider, foundAt: "the app", model });
-    await config.reload();
+    await config.reload(({ models }) => {
+      // Otherwise a key of the operator's would be sent to the address that the admin chose.
+      if (Object.values(models).every((it) => it.provider === "scripted" || it.apiKey === apiKey)) return true;
+      throw new WardroomError("CONFLICT", `The server's environment already sets ${KEY_VARIABLE}. ${ASK_OPERATOR}`);
+    });
     return agents;
   } catch (error) {
     for (const [path, text] of before) if (readText(path) !== text) writeFileSync(path, text);

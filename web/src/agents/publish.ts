@@ -1,3 +1,4 @@
+import { readersOfUploads } from "../../../src/features/builder/readers.ts";
 import { change, refresh } from "../server/cache.ts";
 import type { Me, Result } from "../server/calls.ts";
 import { rpc, uploadDocument } from "../server/rpc.ts";
@@ -48,10 +49,9 @@ export async function tryDraft(me: Me, { values, files }: Draft, name: string | 
 /** Publishes the draft, with files that all its askers may read. If that fails, it takes the new files back. */
 export async function publishDraft(me: Me, draft: Draft, name: string, stored: StoredAgent | undefined): Promise<void> {
   const { values, changed, files, base } = draft;
-  const { askers, owners = [] } = values;
   const added: Result<"knowledge_upload">[] = [];
   try {
-    await upload(me, name, files, askers ? [...new Set([...askers, ...owners, me.name])] : ["everyone"], added);
+    await upload(me, name, files, readersOfUploads(values, me.name), added);
     const documents = added.length > 0 ? { sources: withSources(values.sources, added) } : {};
     if (stored)
       await change(

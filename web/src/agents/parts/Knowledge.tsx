@@ -59,7 +59,7 @@ export function Knowledge(props: PartProps & { files: File[]; setFiles(files: Fi
           label="Upload files"
           type="file"
           multiple
-          hint="PDF, Word, Excel, PowerPoint or text. Whoever may ask the agent when you publish them may read them."
+          hint="PDF, Word, Excel, PowerPoint or text. Whoever may ask the agent may read them."
           onChange={({ target }) => {
             if (target.files?.length) add([...target.files]);
             target.value = "";
