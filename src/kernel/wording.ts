@@ -24,3 +24,11 @@ export function describeMoment(at: number | string, timeZone: string): string {
   const day = new Date(at).toLocaleDateString("en-GB", { timeZone, day: "numeric", month: "long" });
   return `${day} at ${new Date(at).toLocaleTimeString("en-GB", { timeZone, timeStyle: "short" })} (${timeZone})`;
 }
+
+const PERIOD_UNITS: Record<string, string> = { s: "second", m: "minute", h: "hour", d: "day" };
+
+/** Returns a period such as `7d` in words. */
+export function periodInWords(period: string): string {
+  const count = Number.parseInt(period, 10);
+  return `${count} ${PERIOD_UNITS[period.slice(-1)]}${count === 1 ? "" : "s"}`;
+}

@@ -303,3 +303,17 @@ test("an agent that is asked by another keeps its own transcript, and its answer
   await ada.call("rooms_forget", { room });
   expect(await stored(child.id)).toBe(0);
 });
+
+test("a retry that begins by asking for an approval keeps every later step", async () => {
+  const stage = await startStage();
+  const { ada, room } = stage;
+  const job = await ada.ask(await room(), `@scribe ${playing([["crm_send", { text: "Hi" }]])}`);
+  await ada.approvals();
+  await ada.call("jobs_cancel", { id: job });
+  const retry = (await ada.call("jobs_retry", { id: job })).id;
+  await ada.jobIn(retry, "waiting");
+  const [{ id }] = await ada.approvals();
+  await ada.call("approvals_decide", { id, decision: "approve" });
+  await ada.reply(retry);
+  expect((await transcriptOf(ada, retry)).entries).toMatchObject([{ result: "Sent Hi" }, { said: {} }]);
+});

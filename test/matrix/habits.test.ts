@@ -302,3 +302,12 @@ test("a checklist is left out, since it would never be brought up to date", asyn
   expect(await server.sql("select id from events where text like '%Think'")).toHaveLength(1);
   expect(room.bodies().join()).not.toContain("Think");
 });
+
+test("a room is told once that an agent keeps transcripts", { tags: ["V1"] }, async () => {
+  const room = await (await startWorld({ scribe: { keepTranscripts: "7d" } })).room();
+  await room.say(ADA, "ships", [SCRIBE]);
+  expect(await room.settled()).toEqual([
+    expect.stringContaining("scribe keeps transcripts of its work here for 7 days"),
+    "About ships.",
+  ]);
+});

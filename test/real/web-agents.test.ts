@@ -77,6 +77,7 @@ test("a draft is tried, published, changed by two people, rolled back and approv
 
   await button(page, "Try it").click();
   const pane = page.getByRole("region", { name: "Try the draft" });
+  await pane.getByText("This draft keeps transcripts for 7 days.").waitFor();
   await say(pane, "How much leave?");
   await pane.getByText(/25 days of leave/).waitFor();
   expect([

@@ -222,3 +222,18 @@ test("commands list, add and remove a channel's agents, and make them forget", a
     "in Slack",
   );
 });
+
+test("a channel is told once that an agent keeps transcripts", { tags: ["V1"] }, async () => {
+  const change = ({ agents }) => Object.assign(agents.scribe, { keepTranscripts: "7d" });
+  const { slack } = await startWorld({}, { change });
+  const channel = await slack.channel(["ada"]);
+  for (const word of ["ships", "boats"]) {
+    await channel.say("ada", `@app ${word}`);
+    await channel.shown(`About ${word}.`);
+  }
+  expect(await channel.texts()).toEqual([
+    expect.stringContaining("scribe keeps transcripts of its work here for 7 days"),
+    "About ships.",
+    "About boats.",
+  ]);
+});

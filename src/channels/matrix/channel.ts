@@ -26,5 +26,6 @@ export const matrixChannel = {
       ceiling: "A Matrix room's ceiling follows from who can reach it in Matrix.",
     };
   },
+  showsRoom: isMatrixRoom,
   delivery: matrixDeliveryPolicy,
 } satisfies Channel;

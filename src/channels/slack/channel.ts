@@ -25,5 +25,6 @@ export const slackChannel = {
       ceiling: "A Slack room's ceiling follows from who can read it in Slack.",
     };
   },
+  showsRoom: isSlackRoom,
   delivery: slackDeliveryPolicy,
 } satisfies Channel;

@@ -30,8 +30,11 @@ import { shareTranscript } from "./sharing.ts";
 const JobId = z.string().max(100).describe("The job's id.");
 const PAGE = 200;
 
-/** Finds the transcripts that a person might be allowed to open, newest first. An empty `person` is the operator. */
-const candidates = query((db, $: { agent: string; person: string; quoted: string; before: string }) =>
+/**
+ * Finds the transcripts that a person might be allowed to open, newest first. An empty `person` is the operator.
+ * `owner` is that person if they own the agent, and is otherwise empty.
+ */
+const candidates = query((db, $: { agent: string; person: string; owner: string; quoted: string; before: string }) =>
   db
     .selectFrom("copies")
     .selectAll()
@@ -41,7 +44,8 @@ const candidates = query((db, $: { agent: string; person: string; quoted: string
     .where((eb) =>
       eb.or([
         eb(eb.val($.person), "=", ""),
-        eb("room", "in", eb.selectFrom("members").select("members.room").where("handle", "=", $.person)),
+        eb("person", "=", $.person),
+        eb("room", "in", eb.selectFrom("members").select("members.room").where("handle", "=", $.owner)),
         eb("detail", "like", $.quoted),
       ]),
     )
@@ -97,7 +101,8 @@ export function transcriptCapabilities(core: Core) {
       async run({ agent, before, limit }, { caller }) {
         const { id, kind } = caller.principal;
         const viewer = await viewerOf(store, caller, config.current);
-        const search = { agent, person: kind === "operator" ? "" : id, quoted: `%"${id}"%` };
+        const owner = ownsAgent(caller.principal, agent, config.current) ? id : "";
+        const search = { agent, owner, person: kind === "operator" ? "" : id, quoted: `%"${id}"%` };
         const transcripts: TranscriptSummary[] = [];
         for (let cursor: string | undefined = before; cursor !== undefined; ) {
           const page: CopyRow[] = await store.all(candidates, { ...search, before: cursor });

@@ -9,7 +9,7 @@ import { type Provenance, withoutMessageIds } from "../../kernel/gate/provenance
 import type { EndedStep, JobRun, StepObserver } from "../../kernel/jobs/executor.ts";
 import { jobById } from "../../kernel/jobs/rows.ts";
 import { SUMMARY_STEP } from "../../kernel/jobs/steps.ts";
-import { addPart, openParts, setSources, sourcesOf } from "../../kernel/rooms/copies.ts";
+import { addPart, findCopy, openParts, setSources, sourcesOf } from "../../kernel/rooms/copies.ts";
 import { provenanceIn } from "../../kernel/rooms/events.ts";
 import { parsePeriod } from "../../kernel/rooms/periods.ts";
 import { query } from "../../kernel/store/query.ts";
@@ -19,6 +19,7 @@ import type { JobRow } from "../../kernel/store/schema/jobs.ts";
 import type { Tx } from "../../kernel/store/transaction.ts";
 import type { ChatRequest, Turn } from "../models/chat.ts";
 import type { Models } from "../models/models.ts";
+import { announceTranscripts } from "./notice.ts";
 import { callOf, type Part, type RequestPart, sentMessageOf, type TranscriptDetail } from "./parts.ts";
 import type { SentMessage } from "./results.ts";
 
@@ -55,6 +56,7 @@ export async function recordTranscript(core: Core, models: LoopModels, run: JobR
   if (!keepTranscripts) return models;
   const recorder = new Recorder(core, run, parsePeriod(keepTranscripts));
   await recorder.catchUp();
+  await announceTranscripts(core, run.job, keepTranscripts);
   run.caller.job.observer = recorder;
   return {
     contextOf: models.contextOf,
@@ -87,7 +89,10 @@ class Recorder implements StepObserver {
   async catchUp(): Promise<void> {
     const { store, keys } = this.core;
     const { job, steps } = this.run;
-    if (steps.every(({ carried }) => carried)) {
+    // A retry can ask for an approval, and so begin its transcript, before it has a step of its own.
+    const hasBegun =
+      steps.some(({ carried }) => !carried) || (job.retryOf && (await findCopy(store, "transcript", job.id)));
+    if (!hasBegun) {
       let attempt = steps.some(({ result }) => result) ? job.retryOf : null;
       for (; attempt; attempt = (await jobById(store, attempt))?.retryOf ?? null)
         this.#earlierApprovals.push(...(await approvalsOfJob(store, attempt)).map(({ id }) => id));

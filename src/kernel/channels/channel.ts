@@ -25,6 +25,8 @@ export interface Channel {
     reader: Reader,
     room: RoomRow,
   ): Promise<RoomRestrictions | undefined> | RoomRestrictions | undefined;
+  /** Returns whether people read this room in the other system, where they see nothing but its messages and notices. */
+  showsRoom?(room: string): boolean;
   /** How its messages leave, if it sends any. It queues them in an `Outbox`, and sends them with an `OutboxSender`. */
   delivery?: DeliveryPolicy<unknown>;
 }

@@ -42,10 +42,12 @@ export function Builder({ draftKey, start, options, stored, suggestedName = "" }
   const isTaken = (handle: string): boolean => people.has(handle) || agents.some((it) => it.name === handle);
   const [freeName] = useState(() => firstFree(suggestedName, isTaken));
   const name = stored?.name ?? draft.name ?? freeName;
-  const [tried, setTried] = useState<{ room: string; state: string }>();
+  const [tried, setTried] = useState<{ room: string; state: string; keepTranscripts: string | undefined }>();
   const tryButton = useRef<HTMLButtonElement>(null);
   const state = JSON.stringify([values, draft.files.map(({ name, lastModified }) => [name, lastModified])]);
-  const trying = useAction(async () => setTried({ room: await tryDraft(me, draft, stored?.name), state }));
+  const trying = useAction(async () =>
+    setTried({ room: await tryDraft(me, draft, stored?.name), state, keepTranscripts: draft.values.keepTranscripts }),
+  );
   const publishing = useAction(async () => {
     // The server would refuse too, but only after the files had replaced those of the agent that has the name.
     if (!stored && isTaken(name)) throw new Error(`The name "${name}" is taken. Choose another.`);
@@ -160,6 +162,7 @@ export function Builder({ draftKey, start, options, stored, suggestedName = "" }
       {tried && (
         <TryPane
           room={tried.room}
+          keepTranscripts={tried.keepTranscripts}
           error={trying.error}
           update={tried.state === state ? undefined : startTrying}
           close={() => {

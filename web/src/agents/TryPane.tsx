@@ -1,5 +1,6 @@
-import { X } from "lucide-react";
+import { ScrollText, X } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
+import { periodInWords } from "../../../src/kernel/wording.ts";
 import { Problem } from "../controls/Problem.tsx";
 import { isTouch } from "../controls/touch.ts";
 import { Conversation } from "../messages/Conversation.tsx";
@@ -7,6 +8,7 @@ import { useDirectory } from "../server/directory.ts";
 
 interface Props {
   room: string;
+  keepTranscripts: string | undefined;
   error: Error | null;
   /** Given once the form has changed since the draft was started. */
   update: (() => void) | undefined;
@@ -14,7 +16,7 @@ interface Props {
 }
 
 /** A real conversation with the draft. Its tools run, and ask, as the published agent's will. */
-export function TryPane({ room: name, error, update, close }: Props): ReactNode {
+export function TryPane({ room: name, keepTranscripts, error, update, close }: Props): ReactNode {
   const room = useDirectory().rooms.find((it) => it.name === name);
   const pane = useRef<HTMLElement>(null);
   const isReady = Boolean(room) && !update;
@@ -30,6 +32,11 @@ export function TryPane({ room: name, error, update, close }: Props): ReactNode 
           <X />
         </button>
       </div>
+      {keepTranscripts && (
+        <p className="banner calm">
+          <ScrollText /> This draft keeps transcripts for {periodInWords(keepTranscripts)}.
+        </p>
+      )}
       <div role="status">
         {update && (
           <p className="banner">

@@ -1,17 +1,10 @@
 import { ScrollText } from "lucide-react";
 import type { ReactNode } from "react";
+import { periodInWords } from "../../../src/kernel/wording.ts";
 import { isDraft } from "../agents/address.ts";
 import type { Room } from "../server/calls.ts";
 import { useAgent, useDirectory } from "../server/directory.ts";
 import { transcriptLink } from "./address.ts";
-
-const UNITS: Record<string, string> = { s: "second", m: "minute", h: "hour", d: "day" };
-
-/** Returns a period such as `7d` in words. */
-export function periodInWords(period: string): string {
-  const count = Number.parseInt(period, 10);
-  return `${count} ${UNITS[period.slice(-1)]}${count === 1 ? "" : "s"}`;
-}
 
 export function TranscriptLink({ job, agent }: { job: string; agent: string }): ReactNode {
   // A draft is not among the listed agents, so it is not known here whether it keeps them.

@@ -1,5 +1,6 @@
 import { ScrollText } from "lucide-react";
 import type { ReactNode } from "react";
+import { periodInWords } from "../../../src/kernel/wording.ts";
 import { Blank, Loaded, More, Row, Rows, Section } from "../admin/parts/Layout.tsx";
 import { usePages } from "../admin/parts/reads.ts";
 import { agentLink } from "../agents/address.ts";
@@ -8,7 +9,6 @@ import { Time } from "../controls/Time.tsx";
 import { roomLabel } from "../rooms/naming.ts";
 import { useDirectory } from "../server/directory.ts";
 import { transcriptLink } from "./address.ts";
-import { periodInWords } from "./TranscriptLink.tsx";
 
 export function TranscriptsTab({ agent }: AgentTabProps): ReactNode {
   const { name, keepTranscripts, version } = agent;
