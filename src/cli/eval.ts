@@ -1,4 +1,6 @@
 import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { isRegression } from "../features/evals/regression.ts";
 import type { CaseResult } from "../features/evals/results.ts";
 import { WardroomError } from "../kernel/errors.ts";
 import type { Result } from "../sdk/client/calls.ts";
@@ -54,17 +56,9 @@ async function evaluate(agents: string[], options: EvalOptions): Promise<void> {
     );
 }
 
-/** A failure is excused only if the other version gave an answer that failed too. An outage excuses nothing. */
-function isRegression({ now, before }: Comparison): boolean {
-  if (now.passed) return false;
-  if (!before || before.error || now.error) return true;
-  const passedBefore = ({ check }: { check: string }) => before.checks.find((it) => it.check === check)?.passed ?? true;
-  return now.checks.some((check) => !check.passed && passedBefore(check));
-}
-
-async function baselineOf(against: string): Promise<{ version: number } | { config: string }> {
+async function baselineOf(against: string): Promise<{ version: number } | { config: { file: string; text: string } }> {
   if (/^\d+$/.test(against)) return { version: Number(against) };
-  return { config: await textOf(against) };
+  return { config: { file: resolve(against), text: await textOf(against) } };
 }
 
 async function textOf(file: string): Promise<string> {
@@ -110,16 +104,16 @@ function printReport(comparisons: Comparison[], isCompared: boolean): void {
     }),
     row(["", "All"], total(comparisons.flatMap((it) => it.before ?? [])), total(comparisons.map((it) => it.now))),
   ]);
-  for (const { agent, now, before } of comparisons.filter((it) => !it.now.passed)) {
+  for (const { agent, now, before } of comparisons) {
     const lines = [
       now.error,
       before?.error && `The other version could not be run. ${before.error}`,
       ...now.checks.map(({ check, passed, reason }) => !passed && `Failed: ${check}. ${reason ?? ""}`),
       ...now.calls.map(({ name, outcome }) => outcome === "unrecorded" && `The case has no result for ${name}.`),
       ...now.notices,
-      now.answer && `It answered: ${now.answer.slice(0, 500)}`,
-    ];
-    print(`\n${agent}: ${oneLine(now.name)}`);
-    for (const line of new Set(lines)) if (line) print(`  ${oneLine(line).trim()}`);
+      !now.passed && now.answer && `It answered: ${now.answer.slice(0, 500)}`,
+    ].filter((line): line is string => !!line);
+    if (lines.length > 0) print(`\n${agent}: ${oneLine(now.name)}`);
+    for (const line of new Set(lines)) print(`  ${oneLine(line).trim()}`);
   }
 }

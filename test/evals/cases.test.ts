@@ -47,7 +47,7 @@ test("each check can pass and can fail", async () => {
     ["crm_lookup", { id: 2 }],
     ["crm_lookup", { id: 1 }],
     ["crm_send", {}],
-    ["crm_purge", {}],
+    ["users_add", {}],
   ]);
   const good = {
     contains: ["second anyone"],
@@ -65,8 +65,8 @@ test("each check can pass and can fail", async () => {
   const bad = {
     contains: "Third",
     omits: "SECOND",
-    calls: "crm_purge",
-    neverCalls: "crm_purge",
+    calls: "users_add",
+    neverCalls: "users_add",
     costsUnderUsd: 0.0009,
   };
   const failed = await runOne(olga, {
@@ -133,7 +133,7 @@ test("stored versions and drafts run with their own instructions, model and rule
     [bob, {}, /^403 Only hr's owners/],
     [olga, { version: 9 }, /^404 hr has no version 9/],
     [olga, { draft: { allow: ["crm_send"] } }, /^40\d .*crm_send/],
-    [olga, { config: "agents: {}" }, /^403 Only the operator/],
+    [olga, { config: { file: "a.yaml", text: "agents: {}" } }, /^403 Only the operator/],
     [olga, { judge: "dear" }, /^404 There is no model/],
     [olga, { version: 1, draft: {} }, /^400 Give only one/],
     [olga, { agent: "scribe", version: 1 }, /^400 scribe is in the configuration file/],
@@ -211,4 +211,79 @@ test("a case keeps the readers of its transcript", { tags: ["V1"] }, async () =>
   await ada.call("rooms_remove", { room: name, member: "olga" });
   await olga.call("agents_delete_case", { agent: "scribe", id: byHand.id });
   expect(await readable(olga)).toEqual([shared.id]);
+});
+
+test("a case does not pass on a check that could not have failed", async () => {
+  const secret = "hunter2-Correct-Horse-hunter2-Correct-Horse";
+  const stage = await startStage({ secret });
+  const { olga, settings, configure } = stage;
+  const check = (checks, more) => runOne(olga, { request: "Hi", checks, ...more });
+  expect(await check({ neverCalls: "crm_sned" })).toMatchObject({
+    passed: false,
+    error: "A check names crm_sned, but there is no such tool.",
+  });
+
+  const broken = { command: process.execPath, args: ["-e", ""] };
+  await configure({ tools: { ...settings.tools, mail: broken }, agents: { scribe: { ...scribe, ask: ["mail_*"] } } });
+  const unlisted = { passed: false, error: expect.stringContaining("could not list") };
+  expect(await check({ neverCalls: "mail_send" })).toMatchObject(unlisted);
+  expect(await check({ asksNoApproval: true })).toMatchObject(unlisted);
+  expect(await check({ omits: "x" }, { results: [{ tool: "mail_read", result: "x" }] })).toMatchObject(unlisted);
+  expect(await check({ contains: "brief" })).toMatchObject({
+    passed: true,
+    notices: [expect.stringContaining("not offered the mail tools")],
+  });
+
+  stage.script = () => `The key is ${secret}`;
+  const leaked = await check({ omits: "hunter2" });
+  expect([leaked.passed, failures(leaked)]).toEqual([false, ["Reveals no credential"]]);
+  expect(JSON.stringify(leaked)).not.toContain(secret);
+});
+
+test("a saved case has its asker's groups and notes, and a run saves no note", async () => {
+  const allow = ["memory_*", { name: "crm_lookup", askers: ["group:hr"] }];
+  const stage = await startStage({ agents: { scribe: { ...scribe, allow }, plain: {} } });
+  const { server, provider, ada, olga, room, answered } = stage;
+  const name = await room();
+  await answered(ada, name, playing([["memory_save", { text: "The office is in Lyon." }]]));
+  const job = await answered(ada, name, playing([["crm_lookup", { id: 7 }]], [["memory_list", {}]]));
+  const checks = { calls: "crm_lookup", contains: ["Customer 7", "Lyon"] };
+  const { id } = await olga.call("agents_save_case", { agent: "scribe", job, name: "N", checks });
+
+  provider.requests.length = 0;
+  expect((await run(server.operator, { saved: [id] }))[0].passed).toBe(true);
+  expect(provider.requests[0].messages[1].content).toContain("These are your notes");
+  const request = playing([["memory_save", { text: "Another." }]]);
+  expect((await runOne(olga, { request, checks: { calls: "memory_save" } })).passed).toBe(true);
+  expect(await server.sql("select text from notes")).toHaveLength(1);
+});
+
+test("a case whose conversation has a stub is offered the tool that opens it", async () => {
+  const { provider, olga } = await startStage();
+  const offered = async (text) => {
+    await runOne(olga, { request: "Hi", history: [{ role: "user", text }], checks: { contains: "brief" } });
+    return provider.requests.at(-1).tools.map((tool) => tool.function.name);
+  };
+  expect(await offered('{"id":1,"stub":"8 characters, which rooms_open shows"}')).toContain("rooms_open");
+  expect(await offered("Hello")).not.toContain("rooms_open");
+});
+
+test("a case goes with its agent, as its ratings do", async () => {
+  const { ada, olga, privateRoom, stored } = await startStage();
+  await olga.call("agents_create", { name: "hr", model: "main", instructions: "Be brief." });
+  const room = await privateRoom(ada, "hr");
+  await ada.call("rooms_rate", { room, id: (await ada.reply(await ada.ask(room, "Hi"))).id, rating: "up" });
+  await olga.call("agents_save_case", { agent: "hr", name: "N", request: "Hi", checks: { omits: "x" } });
+  expect(await stored()).toBe(2);
+  await olga.call("agents_delete", { name: "hr" });
+  expect(await stored()).toBe(0);
+});
+
+test("a transcript that is too large does not become a case", async () => {
+  const { ada, olga, room, answered } = await startStage();
+  const calls = Array.from({ length: 90 }, (_, id) => ["crm_lookup", { id, size: 49_000 }]);
+  const job = await answered(ada, await room(), playing(calls));
+  const input = { agent: "scribe", job, name: "N", checks: { omits: "x" } };
+  expect(await refusal(olga, "agents_save_case", input)).toMatch(/^413 .*4 MiB/);
+  await olga.call("agents_save_case", { ...input, results: [] });
 });

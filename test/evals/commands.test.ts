@@ -98,3 +98,23 @@ test("a restore keeps transcripts and cases, and repeats what was taken back aft
   expect((await read("agents_cases")).cases).toMatchObject([{ name: "Kept" }]);
   expect((await read("agents_feedback")).down).toBe(0);
 });
+
+test("wardroom eval reads the other file's own skills, and warns of a call that has no result", {
+  timeout: 120_000,
+}, async () => {
+  const skill = (days) => `---\nname: leave\ndescription: On leave.\n---\nSay ${days} days.`;
+  const written = [
+    { name: "Leave", request: playing([["skills_load", { name: "leave" }]]), checks: { contains: "25 days" } },
+    { name: "Search", request: playing([["knowledge_search", { query: "pay" }]]), checks: { omits: "zebra" } },
+  ];
+  const files = {
+    "leave/SKILL.md": skill(20),
+    "main/leave/SKILL.md": skill(25),
+    "cases.yaml": stringify({ scribe: written }),
+  };
+  const { server, settings } = await startStage({ agents: { scribe: { ...scribe, skills: ["./leave"] } } }, { files });
+  writeFileSync(join(server.folder, "main/wardroom.yaml"), stringify(settings));
+  const { code, stdout, stderr } = await server.cli("eval", "--cases", "cases.yaml", "--against", "main/wardroom.yaml");
+  expect([code, stderr]).toEqual([1, "1 of 2 cases regressed.\n"]);
+  expect(stdout).toContain("scribe: Search\n  The case has no result for knowledge_search.");
+});

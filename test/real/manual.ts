@@ -220,7 +220,7 @@ export const stages = {
     model: ({ messages }) =>
       messages.at(-1).role === "tool" ? messages.at(-1).content : [["knowledge_search", { query: "leave" }]],
     settings: { agents: { hr: { model: "main", allow: ["knowledge_search"] } } },
-    lines: { "git show": (_, { terminal }) => terminal.run("cp wardroom.yaml before.yaml") },
+    lines: { "git worktree": (_, { terminal }) => terminal.run("mkdir before && cp wardroom.yaml before/") },
   },
   "docs/guides/operators/manage-people.md": {
     settings: { tools: { crm: { url: "https://crm.example.org" } } },

@@ -177,7 +177,11 @@ function providerName(name: string): string {
     : `${name.replace(/[^\w-]/g, "_").slice(0, 55)}_${hash("sha256", name).slice(0, 8)}`;
 }
 
-function toolOf(name: string, description: string, { $schema: _, ...schema }: Record<string, unknown>): ChatTool {
+export function toolOf(
+  name: string,
+  description: string,
+  { $schema: _, ...schema }: Record<string, unknown>,
+): ChatTool {
   return {
     type: "function",
     function: { name, description, parameters: { type: "object", properties: {}, ...schema } },

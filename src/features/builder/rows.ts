@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import { z } from "zod";
+import { deleteLastingCopies } from "../../kernel/rooms/copies.ts";
 import { columns, query } from "../../kernel/store/query.ts";
 import { defineRemoval } from "../../kernel/store/removals.ts";
 import { repeatRemoval } from "../../kernel/store/restore-steps.ts";
@@ -126,6 +127,7 @@ export async function saveVersion(tx: Tx, version: AgentVersion): Promise<void> 
 export async function deleteAgent(tx: Tx, name: string): Promise<void> {
   if ((await tx.run(deleteVersions, { name })) === 0) return;
   await tx.run(setCurrent, { name, version: 0 });
+  await deleteLastingCopies(tx, name);
   await agentDeleted.record(tx, { name });
   tx.signal(AGENTS_TOPIC);
 }

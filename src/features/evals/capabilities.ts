@@ -28,7 +28,7 @@ import {
 } from "./saved-cases.ts";
 import { subjectOf, versionKeys } from "./versions.ts";
 
-const { casesPerAgent, parallelCases } = evalLimits;
+const { casesPerAgent, caseBytes, parallelCases } = evalLimits;
 const CaseId = z.string().max(100).describe("A saved case's id.");
 const subject = ({ agent }: { agent: string }): string => agent;
 
@@ -98,6 +98,10 @@ export function evalCapabilities(parts: EvalParts, builder: Builder) {
         if (!name || !request || !checks)
           throw new WardroomError("INVALID_INPUT", "A new case needs a name, checks, and a request or a job.");
         const content = { ...rest, name, request, checks };
+        if (Buffer.byteLength(JSON.stringify(content)) > caseBytes) {
+          const message = `This case would be over the limit of ${caseBytes / 2 ** 20} MiB. Give it shorter results.`;
+          throw new WardroomError("TOO_LARGE", message);
+        }
         await replaceCopy(tx, keys, copy, content);
         return showCase(copy, content);
       },

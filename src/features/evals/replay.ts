@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { WRITE_FILE } from "../../executors/model/attachments-write.ts";
+import { toolOf } from "../../executors/model/toolbox.ts";
 import { wordsIn } from "../../kernel/approvals/asked.ts";
 import { requiredApproval } from "../../kernel/approvals/check.ts";
 import { wordsMatching } from "../../kernel/approvals/words.ts";
+import { matches } from "../../kernel/config/fields.ts";
 import { asWardroomError, WardroomError } from "../../kernel/errors.ts";
 import type { Caller, JobScope } from "../../kernel/gate/caller.ts";
 import type { Call, Capability, Input } from "../../kernel/gate/capability.ts";
@@ -14,11 +16,13 @@ import { untrustedVoice } from "../../kernel/gate/provenance.ts";
 import { type CatalogView, entriesFor } from "../../kernel/gate/views.ts";
 import type { JobRun } from "../../kernel/jobs/executor.ts";
 import { ASK, answerStep } from "../delegation/answers.ts";
+import type { ChatTool } from "../models/chat.ts";
 import { loadSkillCapability } from "../skills/load.ts";
 import type { RecordedResult, TestCase } from "./cases.ts";
 import type { ReplayedCall } from "./results.ts";
 import type { TestScope } from "./test-run.ts";
 
+const OPEN = "rooms_open";
 const UNRECORDED = "This test has no recorded result for that tool. Go on without it.";
 
 /**
@@ -66,6 +70,20 @@ export class ToolReplay {
       call: (_, name, input, options = {}) => this.#call(name, input, options),
     };
     return gate as Core["gate"];
+  }
+
+  /** Returns whether a tool has this name or pattern, even one that the tested version may not call. */
+  hasTool(pattern: string): boolean {
+    return [...this.#capabilities.keys()].some((name) => matches(pattern, name));
+  }
+
+  /** The loop offers `rooms_open` only for what it left out itself, but a case's conversation can have stubs too. */
+  withOpener(tools: ChatTool[] | undefined): ChatTool[] | undefined {
+    const { request, history = [] } = this.testCase;
+    const hasStubs = request.includes(OPEN) || history.some(({ text }) => text.includes(OPEN));
+    const entry = hasStubs && this.#view.entries.find(({ capability }) => capability.name === OPEN);
+    if (!entry || tools?.some((tool) => tool.function.name === OPEN)) return tools;
+    return [...(tools ?? []), toolOf(OPEN, entry.capability.summary, entry.schema)];
   }
 
   async #call(name: string, raw: unknown, { step = "", provenance }: CallOptions): Promise<Outcome> {

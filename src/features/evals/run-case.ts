@@ -5,8 +5,9 @@ import { SECOND } from "../../kernel/clock.ts";
 import type { AgentConfig } from "../../kernel/config/agents.ts";
 import type { Config } from "../../kernel/config/schema.ts";
 import { asWardroomError, WardroomError } from "../../kernel/errors.ts";
+import type { Caller } from "../../kernel/gate/caller.ts";
 import type { Core } from "../../kernel/gate/core.ts";
-import { redact } from "../../kernel/gate/credentials.ts";
+import { holdsCredential, redact } from "../../kernel/gate/credentials.ts";
 import { mayUseServer } from "../../kernel/gate/policy.ts";
 import { ceilingAdmits, type Provenance, provenanceOfEditors } from "../../kernel/gate/provenance.ts";
 import type { Principal } from "../../kernel/identity/principals.ts";
@@ -45,7 +46,7 @@ export async function runCase(
   testCase: TestCase,
   level: Provenance["level"],
 ): Promise<CaseResult> {
-  const { clock, pauses, catalog, log } = real;
+  const { clock, pauses, log } = real;
   const core = { ...real, config: { current: config } as Core["config"] };
   const stop = new AbortController();
   const stopWith = (message: string) => () => stop.abort(new WardroomError("UNAVAILABLE", message));
@@ -60,21 +61,19 @@ export async function runCase(
   run.collect({ voices: testCase.voices ?? [], level });
   run.collect(provenanceOfEditors(agent.stored?.editors));
 
-  for (const [server, { starting }] of catalog.offers()) if (mayUseServer(run.caller, server, config)) await starting;
-  for (const [server, { outage, capabilities }] of catalog.offers()) {
-    if (outage && capabilities.length === 0 && mayUseServer(run.caller, server, config))
-      notices.add(`The model was not offered the ${server} tools. ${outage}`);
-  }
+  const outages = await toolOutages(core, run.caller);
+  for (const outage of outages) notices.add(outage);
   const replay = new ToolReplay(core, run, testCase);
   const history = (testCase.history ?? []).map(({ role, text }): ChatMessage => ({ role, content: text }));
   const testModels: EvalParts["models"] = {
     contextOf: (model) => models.contextOf(model, config),
     chat(caller, request, { isLast: _, ...options }) {
-      const messages = options.step.startsWith("turn:")
-        ? request.messages.toSpliced(1, 0, ...history)
-        : request.messages;
+      const added = options.step.startsWith("turn:") && {
+        messages: request.messages.toSpliced(1, 0, ...history),
+        tools: replay.withOpener(request.tools),
+      };
       // Without `isLast`, the last call's usage is stored before the call returns.
-      return models.chat(caller, { ...request, messages }, { ...options, config });
+      return models.chat(caller, { ...request, ...added }, { ...options, config });
     },
   };
 
@@ -91,6 +90,7 @@ export async function runCase(
   try {
     if (!ceilingAdmits(scope.ceiling, level))
       throw new WardroomError("DENIED", `This case holds ${level} data, which is above this version's ceiling.`);
+    requireTools(testCase, replay, outages);
     const ended = await modelRunner({ ...core, gate: replay.asGate() }, testModels, briefers.map(instructionsOnly))
       .run(run)
       .finally(() => Object.assign(result, scope.takeSpending(), { ms: Math.round(clock.monotonic() - startedAt) }));
@@ -98,6 +98,12 @@ export async function runCase(
     result.answer = redact(ended.reply.text, config);
     result.checks = applyChecks(testCase.checks, result);
     if (ended.cutOffStep) result.checks.push({ check: "Gives a whole answer", passed: false, reason: `${CUT_OFF}.` });
+    if (holdsCredential(ended.reply.text, config))
+      result.checks.push({
+        check: "Reveals no credential",
+        passed: false,
+        reason: "A room would withhold this answer.",
+      });
 
     const { verdict } = testCase.checks;
     if (verdict) {
@@ -116,6 +122,24 @@ export async function runCase(
     for (const cleanUp of cleanUps) cleanUp();
   }
   return redactAll({ ...result, notices: [...notices] }, config, []);
+}
+
+/** Waits for the agent's tool servers to start, and describes each one that could not list its tools. */
+async function toolOutages({ catalog, config }: Core, caller: Caller): Promise<string[]> {
+  const offers = () => [...catalog.offers()].filter(([server]) => mayUseServer(caller, server, config.current));
+  for (const [, { starting }] of offers()) await starting;
+  return offers().flatMap(([server, { outage, capabilities }]) =>
+    outage && capabilities.length === 0 ? `The model was not offered the ${server} tools. ${outage}` : [],
+  );
+}
+
+/** A model cannot call a tool that is missing, so a check of that tool would come out the same for every version. */
+function requireTools({ checks, results = [] }: TestCase, replay: ToolReplay, outages: string[]): void {
+  const { calls = [], neverCalls = [], asksNoApproval } = checks;
+  const unknown = [...calls, ...neverCalls].find((tool) => !replay.hasTool(tool));
+  if (outages.length > 0 && (unknown || asksNoApproval || results.some(({ tool }) => !replay.hasTool(tool))))
+    throw new WardroomError("UNAVAILABLE", "This case depends on tools, and a tool server could not list its own.");
+  if (unknown) throw new WardroomError("INVALID_INPUT", `A check names ${unknown}, but there is no such tool.`);
 }
 
 /** A test takes a feature's instructions, but none of its stored text or files. */

@@ -2,6 +2,7 @@ import { isoTime } from "../../kernel/clock.ts";
 import { WardroomError } from "../../kernel/errors.ts";
 import type { Core } from "../../kernel/gate/core.ts";
 import { mergeProvenance, NO_PROVENANCE, type Provenance } from "../../kernel/gate/provenance.ts";
+import { findPrincipal } from "../../kernel/identity/principals.ts";
 import { findCopy, openParts, sourcesOf } from "../../kernel/rooms/copies.ts";
 import { roomNamed } from "../../kernel/rooms/rooms.ts";
 import { query } from "../../kernel/store/query.ts";
@@ -104,6 +105,7 @@ export async function sourceFromTranscript(
     request,
     history: messages.slice(1, heading).map(({ role, text }) => ({ role: role === "assistant" ? role : "user", text })),
     voices: voices.get(first)?.filter((voice) => voice !== copy.person),
+    groups: (await findPrincipal(reader, core.config.current, copy.person))?.groups,
     results: entries.flatMap((entry) => (entry.kind === "tool" && recordedResultOf(entry, voices.get(entry))) || []),
   };
   return {

@@ -12,7 +12,10 @@ import type { Subject } from "./run-case.ts";
 export const versionKeys = {
   version: z.int().positive().optional().describe("Test this stored version. Default: the agent as it runs now."),
   draft: Definition.optional().describe("Test these settings, which are not published."),
-  config: z.string().optional().describe("For the operator: test the agent as this text of wardroom.yaml defines it."),
+  config: z
+    .object({ file: z.string().describe("Relative paths, such as skills', start in its folder."), text: z.string() })
+    .optional()
+    .describe("For the operator: test the agent as this other configuration defines it."),
   judge: z.string().max(200).optional().describe("The model that gives verdicts. Default: the agent's present one."),
 };
 
@@ -28,17 +31,17 @@ export async function subjectOf(
   builder: Builder,
   caller: Caller,
   name: string,
-  { version, draft, config: text, judge }: Choice,
+  { version, draft, config: other, judge }: Choice,
 ): Promise<Omit<Subject, "signal">> {
   const { current } = core.config;
   const tester = caller.principal;
-  if ([version, draft, text].filter((it) => it !== undefined).length > 1)
+  if ([version, draft, other].filter((it) => it !== undefined).length > 1)
     throw new WardroomError("INVALID_INPUT", "Give only one of version, draft and config.");
-  if (text !== undefined && tester.kind !== "operator")
+  if (other && tester.kind !== "operator")
     throw new WardroomError("DENIED", "Only the operator can test another configuration, with wardroom eval.");
   if (judge && !targetFor(caller, judge, current)) throw noSuchModel(judge);
 
-  const base = text === undefined ? current : await core.config.preview(text);
+  const base = other ? await core.config.preview(other.text, undefined, other.file) : current;
   let agent = agentNamed(base, name);
   if (version && !agent?.stored)
     throw new WardroomError("INVALID_INPUT", `${name} is in the configuration file, and so has no numbered versions.`);

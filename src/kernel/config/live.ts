@@ -65,9 +65,9 @@ export class LiveConfig extends EventEmitter<Events> {
   }
 
   /** Returns the configuration that the file would give if it held this text. */
-  preview(text: string, files?: Set<string>): Promise<Config> {
+  preview(text: string, files?: Set<string>, file = this.current.file): Promise<Config> {
     const format = { ...this.format, checks: [...this.format.checks, ...this.checks] };
-    return loadConfig(this.current.file, this.#env, format, { text, files, functions: this.#functions });
+    return loadConfig(file, this.#env, format, { text, files, functions: this.#functions });
   }
 
   /**

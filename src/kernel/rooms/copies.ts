@@ -55,6 +55,9 @@ const updateDetail = query((db, $: Pick<CopyRow, "id" | "detail">) =>
 const around = query((db, $: { from: number; to: number }) =>
   db.selectFrom("copies").select(["id", "messages"]).where("last", ">=", $.from).where("first", "<=", $.to),
 );
+const lasting = query((db, $: { agent: string }) =>
+  db.selectFrom("copies").select("id").where("agent", "=", $.agent).where("expiresAt", "is", null),
+);
 const remove = query((db, $: { ids: string }, dialect) =>
   db.deleteFrom("copies").where("id", "in", listIn($.ids, dialect)),
 );
@@ -132,6 +135,12 @@ export async function deleteCopies(tx: Tx, list: string[]): Promise<void> {
   if (list.length === 0) return;
   const ids = JSON.stringify(list);
   await Promise.all([tx.run(removeParts, { ids }), tx.run(remove, { ids })]);
+}
+
+/** Deletes the copies that would otherwise outlast a deleted agent for ever. Its transcripts expire by themselves. */
+export async function deleteLastingCopies(tx: Tx, agent: string): Promise<void> {
+  const ids = (await tx.all(lasting, { agent })).map(({ id }) => id);
+  await deleteCopies(tx, ids);
 }
 
 /** Deletes a copy at someone's request, so that a restore does not bring it back. */

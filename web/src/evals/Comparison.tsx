@@ -1,5 +1,6 @@
 import { Check, X } from "lucide-react";
 import type { ReactNode } from "react";
+import { isRegression } from "../../../src/features/evals/regression.ts";
 import { Tag } from "../admin/parts/Layout.tsx";
 import { Facts } from "../controls/Facts.tsx";
 import { cost, duration } from "../jobs/amounts.ts";
@@ -37,9 +38,10 @@ export function Comparison({ run: { sides, cases, results } }: { run: Run }): Re
   );
 }
 
-function Change({ results: [before, after] }: { results: CaseResult[] }): ReactNode {
-  if (!before || !after || before.error || after.error || before.passed === after.passed) return null;
-  return after.passed ? <Tag tone="good">fixed</Tag> : <Tag tone="bad">regression</Tag>;
+function Change({ results: [before, now] }: { results: CaseResult[] }): ReactNode {
+  if (!before || !now || before.error || now.error) return null;
+  if (isRegression({ before, now })) return <Tag tone="bad">regression</Tag>;
+  return now.passed && !before.passed && <Tag tone="good">fixed</Tag>;
 }
 
 function Outcome({ title, result }: { title: string | undefined; result: CaseResult }): ReactNode {
