@@ -203,6 +203,8 @@ test("pins are shared and live, a muted room stands out only for a mention, and 
   await inspectWide(page, "absent");
   await button(page, "Add cy").dblclick();
   await page.getByText("ada added cy.").waitFor();
+  await page.getByText("cy was not in this room yet.").waitFor();
+  await counted(page.getByText("will not see this"), 0);
 
   await button(page, "Room settings").click();
   await button(page, "Mute").dblclick();

@@ -209,4 +209,15 @@ test("a full-width @ mentions, and a message for someone who will not see it get
     await ada.call("rooms_say", { room, text: room === direct ? "Hi" : "@dee @cy" });
   expect(await noticesIn(ada, "plans")).toEqual([`dee is not in this room, so they will not see this. ${disabled}`]);
   expect(await noticesIn(ada, direct)).toEqual([disabled]);
+  await ada.call("rooms_say", { room: "plans", text: "@here lunch?" });
+  expect((await noticesIn(ada, "plans")).at(-1)).toBe("`@here` notifies nobody. Mention people by name.");
+});
+
+test("someone who is added after being mentioned finds that message unread, and nothing before it", async () => {
+  const { server, ada } = await startTeam();
+  const [dee, eve] = [await server.person("dee"), await server.person("eve")];
+  for (const text of ["Earlier", "@dee can you look?", "Later"]) await ada.call("rooms_say", { room: "plans", text });
+  for (const member of ["dee", "eve"]) await ada.call("rooms_invite", { room: "plans", member });
+  expect((await dee.call("rooms_unread")).rooms).toMatchObject([{ unread: 2, mentions: 1 }]);
+  expect((await eve.call("rooms_unread")).rooms).toMatchObject([{ unread: 0, mentions: 0 }]);
 });

@@ -10,6 +10,9 @@ interface Addressed {
   mentioned: string[];
 }
 
+/** Other chat apps notify a whole room at these names, so their writer believes that everyone has been told. */
+const WHOLE_ROOM = ["here", "channel", "everyone"];
+
 const personIn = query((db, $: { room: string; handle: string }) =>
   db
     .selectFrom("principals")
@@ -39,16 +42,41 @@ export async function noticeAbsentPeople(
   config: Config,
 ): Promise<void> {
   const { room, thread } = message;
-  const [disabled, absent]: [string[], string[]] = [[], []];
+  const [disabled, absent, nobody]: [string[], string[], string[]] = [[], [], []];
   for (const handle of addresseesOf(message, config)) {
     const person = await tx.get(personIn, { room, handle });
     if (person?.disabled) disabled.push(handle);
     else if (person && !person.room) absent.push(handle);
+    else if (!person && WHOLE_ROOM.includes(handle)) nobody.push(handle);
   }
   const text = [
     ...absent.map((handle) => `${handle} is not in this room, so they will not see this.`),
     ...disabled.map((handle) => `${handle}'s account is disabled, so they will not see this.`),
+    ...nobody.map((name) => `\`@${name}\` notifies nobody. Mention people by name.`),
   ].join(" ");
   if (text)
     await postNotice(tx, { room, thread, text, detail: { kind: "suppressed", ...(absent.length > 0 && { absent }) } });
+}
+
+const newestInMainLine = query((db, $: { room: string }) =>
+  db
+    .selectFrom("events")
+    .select(["id", "type", "detail"])
+    .where("room", "=", $.room)
+    .where("thread", "is", null)
+    .orderBy("id", "desc")
+    .limit(roomLimits.missedMentionEvents),
+);
+const setSeen = query((db, $: { room: string; handle: string; seen: number }) =>
+  db.updateTable("members").set({ seen: $.seen }).where("room", "=", $.room).where("handle", "=", $.handle),
+);
+
+/** For someone who has just been added: a recent message that mentioned them while they were absent becomes unread. */
+export async function showMissedMention(tx: Tx, room: string, handle: string): Promise<void> {
+  const events = await tx.all(newestInMainLine, { room });
+  const notice = events.find(
+    ({ type, detail }) => type === "notice" && JSON.parse(detail ?? "{}").absent?.includes(handle),
+  );
+  const mention = notice && events.find(({ id, type }) => type === "message" && id < notice.id);
+  if (mention) await tx.run(setSeen, { room, handle, seen: mention.id - 1 });
 }

@@ -8,6 +8,8 @@ export const roomLimits = {
   pinnedMessages: 100,
   /** The names in one message that are checked for people who will not see it. Later ones get no notice. */
   absentPeople: 20,
+  /** How far back in a room's main line a mention becomes unread for a person who is added after it. */
+  missedMentionEvents: 100,
   /** Different emoji on one message. Another is refused. */
   emoji: 30,
   /** Reactions to one message. Another is refused. */

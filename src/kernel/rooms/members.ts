@@ -12,6 +12,7 @@ import { query } from "../store/query.ts";
 import { ownerChanged } from "../store/removals.ts";
 import type { RoomRow } from "../store/schema/rooms.ts";
 import type { Reader, Tx } from "../store/transaction.ts";
+import { showMissedMention } from "./absent-people.ts";
 import { postNotice } from "./events.ts";
 import {
   addMember,
@@ -84,6 +85,7 @@ export function memberCapabilities(
         checkNotArchived(room);
         await checkMayBeMember(tx, config.current, member);
         if (!(await addMember(tx, name, member))) return;
+        await showMissedMention(tx, name, member);
         await postNotice(tx, { room: name, text: `${caller.principal.id} added ${member}.`, detail: { kind: "room" } });
         await replaceAbsentOwner(tx, room);
       },

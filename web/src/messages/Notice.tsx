@@ -18,6 +18,7 @@ import { JobOutcome } from "../jobs/JobOutcome.tsx";
 import { AddMember } from "../rooms/AddMember.tsx";
 import { useRead } from "../server/cache.ts";
 import type { RoomEvent } from "../server/calls.ts";
+import { useDirectory } from "../server/directory.ts";
 import { Markdown } from "./Markdown.tsx";
 
 const icons: Record<string, LucideIcon> = {
@@ -44,16 +45,26 @@ export const Notice = memo(({ event }: { event: RoomEvent }): ReactNode => {
 
 function Line({ event }: { event: RoomEvent }): ReactNode {
   const { kind = "", text, at } = event;
-  const Icon = icons[kind] ?? Info;
+  const members = useDirectory().rooms.find(({ name }) => name === event.room)?.members ?? [];
+  const { absent = [] } = event;
+  // The warning stops being true once they are added, and they can read it themselves.
+  const added = absent.filter((name) => members.includes(name));
+  const words = added.reduce(
+    (all, name) =>
+      all.replace(new RegExp(`(?<=^| )${name} is not in this room[^.]*`), `${name} was not in this room yet`),
+    text,
+  );
+  const look = added.length > 0 && added.length === absent.length ? "room" : kind;
+  const Icon = icons[look] ?? Info;
   return (
-    <div className={`notice ${kind}`}>
+    <div className={`notice ${look}`}>
       <Icon />
       {kind === "connection" ? (
         <Markdown text={text} />
       ) : (
         <div>
-          {withCode(text)} <Time at={at} />
-          {event.absent?.map((name) => (
+          {withCode(words)} <Time at={at} />
+          {absent.map((name) => (
             <AddMember key={name} room={event.room} member={name} named />
           ))}
         </div>
