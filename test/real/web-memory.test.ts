@@ -41,7 +41,12 @@ test("a person reads, confirms, edits and deletes notes, and schedules and stops
   await act(row("reports"), "Edit", () => dialog.getByLabel("Shareable").check(), "Save");
   await row("reports").getByText("shareable").waitFor();
   await act(row("Tuesdays"), "Edit", () => field(dialog, "Note").fill("Releases are on Fridays."), "Save");
-  await act(page, "Add a note", () => field(dialog, "Note").fill("Call me Captain."), "Add");
+  const writeNote = async () => {
+    await field(dialog, "Note").fill("Call me Captain.");
+    // The agent plain has no memory.
+    expect((await field(dialog, "Agent").getByRole("option").allTextContents()).sort()).toEqual(["pm", "scribe"]);
+  };
+  await act(page, "Add a note", writeNote, "Add");
   expect(await notes(ada)).toMatchObject([
     { text: "Call me Captain.", person: "ada" },
     { text: "Releases are on Fridays.", room: "plans" },

@@ -22,6 +22,7 @@ import { joinDefaultRooms } from "../../kernel/rooms/directory.ts";
 import type { PrincipalRow } from "../../kernel/store/schema/identity.ts";
 import type { Tx } from "../../kernel/store/transaction.ts";
 import { mayUpload } from "../knowledge/config.ts";
+import { hasMemoryRules } from "../memory/rules.ts";
 import { hasTabRules, OWN_APP } from "../surface/config.ts";
 import { revokeAllAccess } from "./access.ts";
 import { accountLimits } from "./limits.ts";
@@ -135,6 +136,7 @@ export function peopleCapabilities(
           ...{ name, description: agent.description ?? "", kind: agent.kind.name },
           ...(agent.model && agent.keepTranscripts && { keepTranscripts: agent.keepTranscripts }),
           mayAsk: mayAsk(askerOf(caller), name, config.current),
+          ...(hasMemoryRules(agent) && { remembers: true as const }),
           ...(hasTabRules(agent, OWN_APP) && { usesTabs: true }),
           ...(agent.owners && { owners: agent.owners }),
           ...(agent.stored && { version: agent.stored.version, approved: agent.stored.editors.length === 0 }),

@@ -44,6 +44,7 @@ export const AgentList = z.object({
       kind: z.string(),
       mayAsk: z.boolean(),
       keepTranscripts: z.string().optional().describe("How long it keeps a transcript of each job, if it does."),
+      remembers: z.literal(true).optional().describe("A rule gives it a memory."),
       usesTabs: z.boolean().optional(),
       owners: z.array(z.string()).optional(),
       version: z.int().optional().describe("For an agent that was made in the app, with `approved`."),

@@ -7,7 +7,8 @@ import { useDirectory } from "../server/directory.ts";
 import { NOTE_READS, NoteField } from "./NoteRow.tsx";
 
 export function AddNote(): ReactNode {
-  const agents = useDirectory().agents.filter(({ mayAsk }) => mayAsk);
+  // Any other agent would never read the note.
+  const agents = useDirectory().agents.filter(({ mayAsk, remembers }) => mayAsk && remembers);
   if (agents.length === 0) return null;
   return (
     <Action
@@ -32,7 +33,7 @@ function Place({ agents }: { agents: string[] }): ReactNode {
       <Choice
         label="Agent"
         name="agent"
-        hint="An agent uses its notes only if its rules give it a memory."
+        hint="Only agents that have a memory are listed."
         options={agents}
         value={agent}
         onChange={({ target }) => setAgent(target.value)}
