@@ -1,7 +1,10 @@
 import { Bell, BellOff } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect } from "react";
 import { Problem } from "../controls/Problem.tsx";
-import { useRead, useWrite } from "../server/cache.ts";
+import { refresh, useRead, useWrite } from "../server/cache.ts";
+import { useDirectory } from "../server/directory.ts";
+import { arrivals } from "../server/history.ts";
+import { useLive } from "../server/live.ts";
 
 interface Props {
   room: string;
@@ -12,6 +15,14 @@ interface Props {
 export function Follow({ room, thread }: Props): ReactNode {
   // Another device may have changed it.
   const { data } = useRead("rooms_threads", { thread }, { staleTime: 0, refetchOnWindowFocus: true });
+  const { me } = useDirectory();
+  const ownReply = useLive(arrivals)
+    .get(room)
+    ?.findLast((it) => it.thread === thread && it.sender === me.name)?.id;
+  // A reply follows the thread, and its writer should not have to wait for the next batch of counts to see that.
+  useEffect(() => {
+    if (ownReply) void refresh({ queryKey: ["rooms_threads", { thread }] });
+  }, [ownReply, thread]);
   return data && <FollowButton room={room} thread={thread} isFollowing={data.threads.length > 0} />;
 }
 
