@@ -87,7 +87,7 @@ test("the starter offers a passkey at first sign-in, and warns anyone who would 
 test("a double click or a doubled Enter adds a person and rotates a token once, on a quick or a slow link", async () => {
   const { server, page } = await administer("people");
   await slowDoubleClick(page, button(page, "Add person"), () => dialogOf(page).waitFor());
-  await field(page, "Name").fill("cy");
+  await field(page, "Name").fill("Cy Young");
   const adding = await holdCalls(page, "users_add");
   await submitter(page).dblclick();
   await field(page, "Name").press("End");
@@ -98,6 +98,7 @@ test("a double click or a doubled Enter adds a person and rotates a token once, 
   // A stray click beside the dialog does not lose the link.
   await page.mouse.click(5, 5);
   expect([await takeSecret(page), adding.sent.length]).toEqual([expect.stringContaining("/login/"), 1]);
+  await row(page, "cy-young").getByText("Cy Young").waitFor();
 
   await row(page, "bob").click();
   const rotating = await holdCalls(page, "tokens_rotate");
@@ -309,6 +310,7 @@ test("by keyboard alone, a person sets their profile, names a token and sees wha
   await refusal(page, "cannot read cv.png as a picture");
   await inspectWide(page, "profile-edit");
   await field(page, "Picture").setInputFiles("web/public/icon-512.png");
+  await dialogOf(page).getByRole("img", { name: "Preview" }).waitFor();
   await type("Display name", "Ada Lovelace");
   await page.getByRole("heading", { name: "Ada Lovelace" }).waitFor();
   await page.getByText("@ada · ada@example.org").waitFor();

@@ -1,5 +1,6 @@
-import { type ReactNode, useRef } from "react";
+import { type ReactNode, type RefObject, useRef, useState } from "react";
 import { Action } from "../controls/Action.tsx";
+import { Avatar } from "../controls/Avatar.tsx";
 import { type Edit, nullIfEmptied } from "../controls/changes.ts";
 import type { Fields } from "../controls/fields.ts";
 import { Text, Tick } from "../controls/Inputs.tsx";
@@ -25,15 +26,34 @@ export function EditProfile({ person }: { person: Person }): ReactNode {
         autoCapitalize="words"
         hint={`Mentions, approvals and the audit log still use @${person.name}.`}
       />
+      <PictureField person={person} input={picture} />
+      {person.avatar && <Tick label="Remove my picture" name="removePicture" />}
+    </Action>
+  );
+}
+
+function PictureField({ person, input }: { person: Person; input: RefObject<HTMLInputElement | null> }): ReactNode {
+  const [preview, setPreview] = useState<string>();
+  async function show(file: File | undefined): Promise<void> {
+    // Saving says why a file cannot be read.
+    setPreview(file && (await avatarFrom(file).catch(() => undefined)));
+  }
+  return (
+    <div className="picture-field">
+      {preview ? (
+        <img className="avatar" src={`data:image/jpeg;base64,${preview}`} alt="Preview" />
+      ) : (
+        <Avatar name={person.name} />
+      )}
       <Text
         label="Picture"
         type="file"
         accept="image/*"
-        ref={picture}
-        hint="It is cropped to a circle. Everyone here can see it."
+        ref={input}
+        onChange={({ target }) => void show(target.files?.[0])}
+        hint="Everyone here can see it."
       />
-      {person.avatar && <Tick label="Remove my picture" name="removePicture" />}
-    </Action>
+    </div>
   );
 }
 

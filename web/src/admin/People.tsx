@@ -100,6 +100,8 @@ function PersonRow(person: Person): ReactNode {
 
 function AddPerson(): ReactNode {
   async function add({ name = "", displayName, email, groups, admin }: Fields): Promise<ReactNode> {
+    // A full name becomes a handle such as ada-lovelace, and is kept as it was typed too.
+    displayName ??= /^[^@]+\s/.test(name) ? name : undefined;
     const person = { name: handleIn(name), displayName, email, groups: groupsIn(groups), admin: Boolean(admin) };
     return <LoginLink {...(await change("users_add", person, "users_list"))} />;
   }

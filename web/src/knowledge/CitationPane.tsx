@@ -18,7 +18,7 @@ export default function CitationPane({ id, close }: { id: string; close(): void 
       <div className="bar">
         <BookOpen />
         <h2 className="grow clip" title={title}>
-          {title}
+          {title.replace(/^.*\/(?=.)/, "")}
         </h2>
         <a className="icon" href={`#/passages/${id}`} aria-label="Open as a page" title="Open as a page">
           <Maximize2 />

@@ -2,6 +2,7 @@ import { Archive, Bell, BellOff } from "lucide-react";
 import type { ReactNode } from "react";
 import { Action } from "../controls/Action.tsx";
 import { Facts } from "../controls/Facts.tsx";
+import { Name } from "../controls/Name.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { change, useWrite } from "../server/cache.ts";
 import type { Room } from "../server/calls.ts";
@@ -38,9 +39,9 @@ export function Settings({ room, close }: { room: Room; close(): void }): ReactN
       <Facts>
         {{
           Id: <code className="room-id">{room.name}</code>,
-          Jobs: room.serial ? "One at a time" : "Side by side",
+          "Agents work": room.serial ? "One at a time" : "Side by side",
           ...(!mayChange && {
-            Owner: room.owner,
+            Owner: <Name handle={room.owner} withHandle />,
             "Who can join": isShared(room) && (room.open ? "Anyone" : "Those whom a member adds"),
             "Data allowed": `Up to ${room.ceiling}`,
             "Keep messages": describeRetention(room.retention ?? ""),
@@ -51,7 +52,9 @@ export function Settings({ room, close }: { room: Room; close(): void }): ReactN
       {mayChange ? (
         <SettingsForm room={room} close={close} />
       ) : (
-        <p className="muted">Only {room.owner} or an admin can change these.</p>
+        <p className="muted">
+          Only <Name handle={room.owner} /> or an admin can change these.
+        </p>
       )}
     </>
   );

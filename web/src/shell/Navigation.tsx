@@ -107,10 +107,11 @@ export function Navigation({ chosen }: { chosen?: () => void }): ReactNode {
       </nav>
       <Problem error={openPrivate.error} />
       <div className="account">
-        <Avatar name={me.name} />
-        <strong className="grow clip" title={`@${me.name}`}>
-          {people.get(me.name)?.displayName ?? me.name}
-        </strong>
+        {/* biome-ignore lint/a11y/useValidAnchor: it leads to a page, and the drawer must not stay over that */}
+        <a className="entry grow" href="#/account" title="Account" onClick={chosen}>
+          <Avatar name={me.name} /> <span className="unseen">Account: </span>
+          <strong className="clip">{people.get(me.name)?.displayName ?? me.name}</strong>
+        </a>
         {listed("account").map(({ path, title, icon: Icon }) => (
           <a key={path} className="icon" href={`#/${path}`} aria-label={title} title={title} onClick={chosen}>
             <Icon />

@@ -1,5 +1,6 @@
 import { MessageSquare, Search } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useId, useState } from "react";
+import { useNames } from "../controls/Name.tsx";
 import { useAction } from "../controls/once.ts";
 import { Problem } from "../controls/Problem.tsx";
 import { labelOf } from "../rooms/naming.ts";
@@ -69,6 +70,7 @@ export function Palette({ peopleOnly, close }: { peopleOnly: boolean; close(): v
             id={id + option.key}
             type="button"
             role="option"
+            className={option.icon === MessageSquare ? "found" : undefined}
             aria-selected={option === active}
             tabIndex={-1}
             onPointerMove={() => setMoves(index)}
@@ -89,13 +91,14 @@ export function Palette({ peopleOnly, close }: { peopleOnly: boolean; close(): v
 /** The way to all results comes first, so that it keeps its place while the newest few arrive. */
 function useMessages(query: string): Destination[] {
   const { me, rooms } = useDirectory();
+  const names = useNames();
   const results = useFindings(query, MOST.messages).data?.pages[0]?.results ?? [];
   if (!query) return [];
   return [
     { key: "all", title: `Search messages for “${query}”`, hint: "", icon: Search, run: () => go(searchLink(query)) },
     ...results.map(({ id, room, thread, sender, excerpt }) => {
       const place = rooms.find(({ name }) => name === room);
-      const hint = place ? `${sender} in ${labelOf(place, me)}` : sender;
+      const hint = place ? `${names([sender])} in ${labelOf(place, me)}` : names([sender]);
       return { key: `${id}`, title: excerpt, hint, icon: MessageSquare, run: () => go(roomLink(room, thread, id)) };
     }),
   ];

@@ -21,7 +21,7 @@ export const pages: Page[] = [
   page({ path: "receipts", title: "Receipt", icon: icons.ReceiptText, listed: "nowhere" }, async () => (await import("../receipts/ReceiptPage.tsx")).ReceiptPage),
   page({ path: "transcripts", title: "Transcript", icon: icons.ScrollText, listed: "nowhere" }, async () => (await import("../evals/TranscriptPage.tsx")).TranscriptPage),
   page({ path: "passages", title: "Passage", icon: icons.BookOpen, listed: "nowhere" }, async () => (await import("../knowledge/PassagePage.tsx")).PassagePage),
-  page({ path: "account", title: "Account", icon: icons.CircleUser, listed: "account" }, async () => (await import("../account/Account.tsx")).Account),
+  page({ path: "account", title: "Account", icon: icons.CircleUser, listed: "palette" }, async () => (await import("../account/Account.tsx")).Account),
   page({ path: "search", title: "Search", icon: icons.Search, listed: "palette" }, async () => (await import("../search/SearchPage.tsx")).SearchPage),
   admin,
   shortcut(admin, "people", "People and tokens", icons.Users),
