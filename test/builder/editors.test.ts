@@ -167,6 +167,17 @@ test("a read on the asker's own account needs their approval", { tags: ["D2"] },
   expect(await answerOf(bob, "desk", calling("crm_whoami"))).toContain("bob-at-crm");
 });
 
+test("its editor, as an approver, cannot stand in for the asker on their own account", { tags: ["D2"] }, async () => {
+  const world = await startProtected();
+  const { server, ada, bob } = await startBuilders({
+    tools: { crm: { url: world.crm.url, oauth: true, trusted: true, reads: ["whoami"] } },
+    builders: [{ ...leads, ask: [{ name: "crm_*", approvers: ["ada"] }] }],
+  });
+  await ada.call("agents_create", { name: "desk", ask: ["crm_whoami"] });
+  await (await browserOf(bob.link, "bob-at-crm"))(`${server.url}/connect/crm`);
+  expect(await answerOf(bob, "desk", calling("crm_whoami"))).toContain("An admin must first approve");
+});
+
 test("an owner may allow a call always only where builders permits", { tags: ["G3"] }, async () => {
   const entry = { ...leads, allow: ["knowledge_search", "crm_note"] };
   const { ada, cy, root, crm, configure } = await startBuilders({ builders: [entry] });

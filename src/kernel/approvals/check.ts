@@ -4,6 +4,7 @@ import { MINUTE } from "../clock.ts";
 import type { LiveConfig } from "../config/live.ts";
 import type { Rule } from "../config/rules.ts";
 import { agentNamed, type Config } from "../config/schema.ts";
+import { WardroomError } from "../errors.ts";
 import type { CallRecorder } from "../gate/call-recorder.ts";
 import { askerOf, type Caller, isClick, type JobScope } from "../gate/caller.ts";
 import type { CallerLimits } from "../gate/caller-limits.ts";
@@ -58,10 +59,11 @@ export async function requiredApproval(
     return requirement;
   };
 
+  const editor = caller.job?.provenance.editors?.find((handle) => handle !== askerOf(caller).id);
+  if (editor && capability.personal) requireAskerDecides(caller, config, name, rules[0]);
   if (ask) return isClick(caller) ? undefined : because("rule", describeAskRule(name));
   if (capability.approvalReason) return because("rule", capability.approvalReason);
   if (!caller.job) return undefined;
-  const editor = caller.job.provenance.editors?.find((handle) => handle !== askerOf(caller).id);
   // Otherwise instructions could use the asker's own account, or carry the asker's words to a room of the editor's.
   const leavesRoom = editor && effect === "write" && !capability.upstream && !capability.contained?.(input, caller.job);
   if (editor && (capability.personal || leavesRoom)) {
@@ -91,6 +93,16 @@ export async function requiredApproval(
   return because(
     "write",
     `${objection} That text could have asked for this, and ${name} makes a change, so a person checks first.`,
+  );
+}
+
+/** A call has one decider, so it cannot have both the asker's consent and that of the approvers whom the operator named. */
+function requireAskerDecides(caller: Caller, config: Config, name: string, rule: Rule | undefined): void {
+  const asker = askerOf(caller);
+  if (String(namedApprovers(config, caller.principal, asker, rule)) === asker.id) return;
+  throw new WardroomError(
+    "DENIED",
+    `${name} uses ${asker.id}'s own account, but others decide its approvals. An admin must first approve the agent's instructions.`,
   );
 }
 

@@ -42,7 +42,8 @@ export class World {
   constructor(random, more = {}) {
     this.random = random;
     const parsed = configFormat.schema.parse({ ...settings, ...more, limits: { ...settings.limits, ...more.limits } });
-    this.config = { current: { ...parsed, secrets: [], channels: [] }, onChange() {} };
+    const config = { ...parsed, secrets: [], channels: [] };
+    this.config = { current: config, written: config, onChange() {} };
   }
 
   async open() {
