@@ -161,7 +161,7 @@ class Recorder implements StepObserver {
     const before = isSummary ? { messages: [], tools: [] } : this.#previous;
     const messages = request.messages.map(sentMessageOf);
     const tools = request.tools?.map((tool) => tool.function.name) ?? [];
-    const changed = messages.findIndex((message, index) => !isDeepStrictEqual(message, before.messages[index]));
+    const changed = messages.findIndex((message, index) => !isSameMessage(message, before.messages[index]));
     const kept = changed < 0 ? messages.length : changed;
     const sent: RequestPart["sent"] = { kept, messages: messages.slice(kept) };
     if (!isDeepStrictEqual(tools, before.tools)) sent.tools = tools;
@@ -197,6 +197,11 @@ class Recorder implements StepObserver {
   #add(tx: Tx, part: Part): void {
     addPart(tx, this.core.keys, this.run.job.id, this.#nextPart++, part);
   }
+}
+
+/** It runs for every message of every turn, where a deep comparison of the whole would cost several times as much. */
+function isSameMessage(a: SentMessage, b: SentMessage | undefined): boolean {
+  return a.role === b?.role && a.text === b.text && (a.calls === b.calls || isDeepStrictEqual(a.calls, b.calls));
 }
 
 function provenanceOfPart(job: JobRow): Provenance {
