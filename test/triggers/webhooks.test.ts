@@ -139,3 +139,33 @@ test("a repeated delivery costs its owner nothing, and one past their allowance 
   expect([refused.status, refused.body.error.message]).toEqual([429, expect.not.stringContaining("ada")]);
   expect(JSON.stringify(await ada.call("triggers_list"))).toContain("limits.storedMegabytesPerDay");
 });
+
+test("the list and the doctor say why a trigger's mention starts no job", async () => {
+  const hook = (text, room = "ops") => ({
+    owner: "ada",
+    room,
+    text,
+    webhook: { secret: randomBytes(16).toString("hex") },
+  });
+  const triggers = {
+    sound: hook("@scribe tell @octocat."),
+    reminder: hook("@ada look at this."),
+    misspelt: hook("@scirbe look at this."),
+    absent: hook("@other look at this."),
+    outside: hook("@other look at this.", "closed"),
+  };
+  const { server, ada } = await startHooks(undefined, { triggers });
+  await (await server.person("ben")).call("rooms_create", { name: "closed" });
+  await ada.call("rooms_remove", { room: "ops", member: "other" });
+  const misspelt = "Its text mentions scirbe, which is no agent. Correct the name.";
+  const absent = 'Its text mentions other, which is not in the room "ops". Add it there.';
+
+  const listed = (await ada.call("triggers_list")).triggers;
+  expect(listed.map(({ problem }) => problem)).toEqual([undefined, undefined, misspelt, absent, undefined]);
+  const { findings } = await server.operator.call("doctor_examine");
+  expect(findings.filter(({ area }) => area === "names").map(({ text }) => text)).toEqual([
+    `triggers.misspelt will not work as written. ${misspelt}`,
+    `triggers.absent will not work as written. ${absent}`,
+    'triggers.outside will not work as written. Its owner, ada, is not in the room "closed". Add them there.',
+  ]);
+});

@@ -12,6 +12,7 @@ import { query } from "../../kernel/store/query.ts";
 import { nextTick } from "./config.ts";
 import { isJobOrPerson } from "./follow-ups/capabilities.ts";
 import { followUpLimits } from "./limits.ts";
+import { whyMentionFails } from "./obstacles.ts";
 import { TriggerView } from "./results.ts";
 import { triggerRows } from "./rows.ts";
 import type { Refusals } from "./webhooks/refusals.ts";
@@ -64,13 +65,16 @@ async function configuredTriggers(
 ): Promise<TriggerView[]> {
   const [rows, refusalsByHook] = await Promise.all([triggerRows(store), refusals.byHook()]);
   const own = Object.entries(config.current.triggers).filter(([, { owner }]) => admin || owner === id);
-  return own.map(([name, trigger]) => {
+  const views = own.map(async ([name, trigger]) => {
     const { owner, room, text, cron, timezone } = trigger;
     const when = cron
       ? { cron, timezone, nextAt: isoTime(nextTick(trigger, clock.now())) }
       : { url: `${publicUrl()}/hooks/${name}`, refused: refusalsByHook.get(name) };
-    return { name, owner, room, text, ...when, ...lastRun(rows.get(name)) };
+    const row = rows.get(name);
+    const problem = row?.problem ?? (await whyMentionFails(store, config.current, trigger)) ?? null;
+    return { name, owner, room, text, ...when, ...lastRun({ ...row, problem }) };
   });
+  return Promise.all(views);
 }
 
 /** A person sees the follow-ups of their rooms. An admin sees all, but the text only of those in their own rooms. */

@@ -1,7 +1,8 @@
+import { whyMentionFails } from "../../channels/triggers/obstacles.ts";
 import { type Named, partiesIn } from "../../features/builder/parties.ts";
 import type { Config } from "../../kernel/config/schema.ts";
 import { OPERATOR, principalRows } from "../../kernel/identity/principals.ts";
-import { roomNamed } from "../../kernel/rooms/rooms.ts";
+import { findMembership, roomNamed } from "../../kernel/rooms/rooms.ts";
 import { type Check, warning } from "./finding.ts";
 
 /**
@@ -18,6 +19,14 @@ export const names: Check = async ({ core: { store, config } }) => {
   for (const [path, room] of each(roomsIn(config.current))) {
     if (room === "*" || (await roomNamed(store, room))) continue;
     findings.push(warning(`${path} names "${room}", which is no room. Correct it, or create the room.`));
+  }
+  for (const [name, trigger] of Object.entries(config.current.triggers)) {
+    const { owner, room } = trigger;
+    const isOutside = known.has(owner) && (await roomNamed(store, room)) && !(await findMembership(store, room, owner));
+    const problem = isOutside
+      ? `Its owner, ${owner}, is not in the room "${room}". Add them there.`
+      : await whyMentionFails(store, config.current, trigger);
+    if (problem) findings.push(warning(`triggers.${name} will not work as written. ${problem}`));
   }
   return findings;
 };
