@@ -4,7 +4,7 @@ import { WardroomError } from "../kernel/errors.ts";
 import { type Commands, type CommonOptions, command } from "./command.ts";
 import { configAt, requireConfig } from "./configuration.ts";
 import { beforeEditing, callAsOperator } from "./operator.ts";
-import { askAtTerminal, confirmed, print, tell } from "./terminal.ts";
+import { askForSecret, confirmed, print, tell } from "./terminal.ts";
 
 interface SetupOptions extends CommonOptions {
   eventsApi?: true;
@@ -15,9 +15,9 @@ interface SetupOptions extends CommonOptions {
 
 const EVENTS_API = "have Slack call publicUrl, instead of using Socket Mode";
 const QUESTIONS: Record<SecretKey, string> = {
-  botToken: "Bot token (xoxb-...): ",
-  appToken: "App-level token (xapp-...): ",
-  signingSecret: "Signing secret: ",
+  botToken: "Bot token (xoxb-..., not shown): ",
+  appToken: "App-level token (xapp-..., not shown): ",
+  signingSecret: "Signing secret (not shown): ",
 };
 const IF_NOT_LOCAL =
   "Agents use no internal data in a channel that someone without a Wardroom account can read. When such a person joins the workspace, the internal answers in every public channel are deleted from Slack for good.";
@@ -96,7 +96,7 @@ async function setUpSlack(options: SetupOptions): Promise<void> {
   }
   const secrets: Partial<Record<SecretKey, string>> = {};
   for (const key of keys) {
-    const value = fromEnvironment(key) ?? (await askAtTerminal(QUESTIONS[key]));
+    const value = fromEnvironment(key) ?? (await askForSecret(QUESTIONS[key]));
     if (!value) return tell(`Then run this command again, with ${keys.map((it) => VARIABLES[it]).join(" and ")} set.`);
     secrets[key] = value;
   }
@@ -108,5 +108,7 @@ async function setUpSlack(options: SetupOptions): Promise<void> {
   for (const { text } of await setUp(config, secrets, { membersAreLocal, defaultAgent, apiUrl })) tell(text);
   if (!membersAreLocal) tell(`${IF_NOT_LOCAL} To trust all full members, run this again with --members-are-local.`);
   if (eventsApi) tell("With Wardroom running, retry the request URL under Event Subscriptions in the app's settings.");
-  tell("Slack is set up. Invite the app to a channel with /invite @Wardroom, and mention it.");
+  const mention = (defaultAgent ?? config.slack?.defaultAgent) ? "@Wardroom hello" : "@Wardroom AGENT: hello";
+  tell(`Slack is set up. Give each person the email address that they have in Slack: wardroom user email NAME ADDRESS
+Then invite the app to a channel with /invite @Wardroom, and write: ${mention}`);
 }

@@ -37,6 +37,21 @@ export async function askAtTerminal(question: string): Promise<string | undefine
     .finally(() => terminal.close());
 }
 
+/** As `askAtTerminal`, but does not show the answer, so that it stays out of scrollback and shared screens. */
+export async function askForSecret(question: string): Promise<string | undefined> {
+  if (!process.stdin.isTTY) return undefined;
+  const { createInterface } = await import("node:readline/promises");
+  // With no output, it reads keys and echoes none.
+  const terminal = createInterface({ input: process.stdin, terminal: true });
+  process.stderr.write(question);
+  try {
+    return (await terminal.question("")).trim();
+  } finally {
+    terminal.close();
+    process.stderr.write("\n");
+  }
+}
+
 export async function confirmed(question: string): Promise<boolean> {
   return /^y(es)?$/i.test((await askAtTerminal(`${question} [y/N] `)) ?? "");
 }

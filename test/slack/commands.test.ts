@@ -1,8 +1,9 @@
+import { spawn } from "node:child_process";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { safe, succeeds } from "../backup/drill.ts";
-import { cli, eventually, startWardroom } from "../fixtures/wardroom.ts";
+import { BIN, cli, eventually, startWardroom } from "../fixtures/wardroom.ts";
 import { startAgents } from "../matrix/stage.ts";
 import { startWorkspace, TOKENS } from "./workspace.ts";
 import { startWorld } from "./world.ts";
@@ -27,7 +28,7 @@ test("setup prints the manifest, two tokens finish it, and the doctor checks the
   const swapped = await setUp({ SLACK_BOT_TOKEN: TOKENS.appToken, SLACK_APP_TOKEN: TOKENS.botToken });
   expect(swapped).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining("slack.botToken (not_allowed_token_type)"),
+    stderr: expect.stringContaining("One is in the other's place"),
   });
   expect(read("wardroom.yaml")).toBe(before);
 
@@ -59,6 +60,28 @@ test("setup prints the manifest, two tokens finish it, and the doctor checks the
   await direct.shown("may not use the agents here");
   await server.configure(settings);
   await eventually(() => expect(slack.sockets.clients.size).toBe(0));
+});
+
+test("at a terminal, setup asks for the tokens and does not show them", async () => {
+  const [slack, server] = [await startWorkspace(), await startWardroom({})];
+  const command = [process.execPath, BIN, "slack", "setup", "--api-url", slack.apiUrl];
+  const terminal = spawn("python3", ["-c", "import pty, sys; pty.spawn(sys.argv[1:])", ...command], {
+    cwd: server.folder,
+  });
+  onTestFinished(() => terminal.kill());
+  let shown = "";
+  terminal.stdout.on("data", (text) => (shown += text));
+  const answers = { "Bot token (": TOKENS.botToken, "App-level token (": TOKENS.appToken, "[y/N]": "y" };
+  for (const [question, answer] of Object.entries(answers)) {
+    await eventually(() => expect(shown).toContain(question), 30_000);
+    terminal.stdin.write(`${answer}\r`);
+  }
+  await eventually(() => expect(shown).toContain("write: @Wardroom AGENT: hello"), 30_000);
+  const stored = readFileSync(join(server.folder, ".env"), "utf8");
+  for (const token of [TOKENS.botToken, TOKENS.appToken]) {
+    expect(stored).toContain(token);
+    expect(shown).not.toContain(token);
+  }
 });
 
 test("after a restore, what was said since the backup is not answered again", { tags: ["O2"] }, async () => {

@@ -29,6 +29,10 @@ export async function setUp(
       "INVALID_INPUT",
       `The value for slack.${malformed[0]} is no Slack token or secret. Copy it again.`,
     );
+  if (secrets.botToken?.startsWith("xapp-") || secrets.appToken?.startsWith("xoxb-")) {
+    const message = "The bot token begins with xoxb-, and the app-level token with xapp-. One is in the other's place.";
+    throw new WardroomError("INVALID_INPUT", message);
+  }
   const kept = { ...config.slack, appToken: undefined, signingSecret: undefined };
   const parsed = SlackSection.safeParse({ ...kept, ...secrets, ...Object.fromEntries(given) }, { error: issueMessage });
   if (!parsed.data) {
