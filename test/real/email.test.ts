@@ -241,6 +241,12 @@ describe("a mail server in trouble", () => {
     await untilSent(server, mail);
   });
 
+  test("smtps:// on a port without TLS is explained in plain words", async () => {
+    const withTls = (settings) => ({ ...settings, smtp: settings.smtp.replace("smtp:", "smtps:") });
+    const { server } = await startMail([], withTls);
+    expect(await finding(server)).toMatchObject({ state: "failed", text: expect.stringContaining("use smtp://") });
+  });
+
   test("a mail that is refused for good is given up, and holds up no other", async () => {
     const { mail, server, add } = await startMail(["--smtp-allowed-recipients", "^dee@"]);
     await add({ name: "eve", email: "eve@example.org" });

@@ -67,6 +67,10 @@ function describeFailure({ code, command, message }: SmtpFailure): string {
   if (code === "EAUTH") return `The mail server refused the user name or password ${said}. Check email.smtp.`;
   if (code === "ETLS")
     return `The mail server offers no working TLS ${said}. Turn that on there, or set email.allowUnencrypted.`;
+  if (message.includes("wrong version number"))
+    return "The mail server does not begin with TLS on this port. In email.smtp, use smtp:// or its TLS port, usually 465.";
+  if (message.includes("Greeting never received"))
+    return "The port is open, but no mail server greeted Wardroom. Check the port in email.smtp. Port 465 needs smtps://.";
   if (command === "MAIL FROM") return `The mail server refused the sender ${said}. Check email.from and email.smtp.`;
   if (code === "EENVELOPE" || code === "EMESSAGE") return `The mail server refused the mail ${said}.`;
   return `The mail server did not answer ${said}. Check email.smtp, and that it is running.`;
