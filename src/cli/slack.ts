@@ -7,13 +7,14 @@ import { beforeEditing, callAsOperator } from "./operator.ts";
 import { askForSecret, confirmed, print, tell } from "./terminal.ts";
 
 interface SetupOptions extends CommonOptions {
-  eventsApi?: true;
+  eventsApi?: boolean;
   membersAreLocal?: boolean;
   defaultAgent?: string;
   apiUrl?: string;
 }
 
 const EVENTS_API = "have Slack call publicUrl, instead of using Socket Mode";
+const SOCKET_MODE = "go back to Socket Mode";
 const QUESTIONS: Record<SecretKey, string> = {
   botToken: "Bot token (xoxb-..., not shown): ",
   appToken: "App-level token (xapp-..., not shown): ",
@@ -33,6 +34,7 @@ export const slackCommands: Commands = (program) => {
 
   command(slack, "setup", "print the app's manifest, then check and store its two tokens")
     .option("--events-api", EVENTS_API)
+    .option("--no-events-api", SOCKET_MODE)
     .option("--members-are-local", "let the workspace's full members read internal data without an account")
     .option("--no-members-are-local", "keep internal data from any channel that someone without an account can read")
     .option("--default-agent <handle>", "the agent that answers when a message names none")
@@ -41,6 +43,7 @@ export const slackCommands: Commands = (program) => {
 
   command(slack, "manifest", "print the app's manifest")
     .option("--events-api", EVENTS_API)
+    .option("--no-events-api", SOCKET_MODE)
     .action(async (options: SetupOptions) => {
       requireConfig(options);
       const config = await configAt(options);
@@ -71,7 +74,7 @@ function usesEventsApi({ eventsApi }: SetupOptions, { slack }: Config): boolean 
 async function printManifest({ publicUrl }: Config, eventsApi: boolean): Promise<void> {
   if (eventsApi && !publicUrl?.startsWith("https:")) {
     const message =
-      "Slack calls only a public https address. Set publicUrl to one, or use Socket Mode, which needs none.";
+      "Slack calls only a public https address. Set publicUrl to one, or use Socket Mode, which needs none: --no-events-api";
     throw new WardroomError("INVALID_INPUT", message);
   }
   const { manifestOf } = await import("../channels/slack/admin/manifest.ts");

@@ -84,6 +84,17 @@ test("at a terminal, setup asks for the tokens and does not show them", async ()
   }
 });
 
+test("setup can go back from the Events API to Socket Mode", async () => {
+  const { apiUrl } = await startWorkspace();
+  const { botToken, appToken, signingSecret } = TOKENS;
+  const { folder } = await startWardroom({ slack: { apiUrl, botToken, signingSecret } });
+  const tokens = { SLACK_BOT_TOKEN: botToken, SLACK_APP_TOKEN: appToken };
+  await succeeds(cli(folder, ["slack", "setup", "--no-events-api"], tokens));
+  const written = readFileSync(join(folder, "wardroom.yaml"), "utf8");
+  expect(written).toContain("${SLACK_APP_TOKEN}");
+  expect(written).not.toContain("signingSecret");
+});
+
 test("after a restore, what was said since the backup is not answered again", { tags: ["O2"] }, async () => {
   const { slack, server, settingsWith, idle } = await startWorld();
   const channel = await slack.channel(["ada"]);
