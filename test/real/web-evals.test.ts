@@ -10,7 +10,7 @@ function leaveAdviser(body) {
   if (body.messages.at(-1).role !== "tool") return [["knowledge_search", { query: requestOf(body) }]];
   const year = body.messages[0].content.includes("newest policy") ? 2027 : 2024;
   const [, days] = new RegExp(`Since ${year} you get (\\d+) days`).exec(toolResults(body).at(-1)) ?? [];
-  return days ? `You get ${days} days of leave.` : "The documents do not say.";
+  return days ? `You get ${days} days of leave.` : "The documents do **not** say.";
 }
 
 /** Moves the focus to a control with Tab alone, so the test fails if a keyboard cannot reach it. */
@@ -61,7 +61,7 @@ test("with a keyboard, a person who is no admin finds why an answer was bad, sav
   await inspectWide(page, "evals-save");
   await press(button(page, "Save"));
   await press(button(page, "Run 1 case"));
-  await page.getByText(/^0 of 1 passed, \$0\.0009/).waitFor();
+  await page.getByText(/^0 of 1 passed · \$0\.0009/).waitFor();
 
   await press(link(page, "Edit"));
   await type(page.getByLabel("Instructions"), "Where documents differ, use the newest policy. ");
@@ -78,7 +78,7 @@ test("with a keyboard, a person who is no admin finds why an answer was bad, sav
   await button(page, "Run 1 case").dblclick();
   await page.getByText("1 of 1 case done.").waitFor();
   expect(await page.locator(".facts").innerText()).toMatch(
-    /Version 1\s+0 of 1 passed, \$0\.0009\s+Version 2 \(live\)\s+1 of 1 passed, \$0\.0009/,
+    /Version 1\s+0 of 1 passed · \$0\.0009\s+Version 2 \(live\)\s+1 of 1 passed · \$0\.0009/,
   );
   await page.getByText("You get 25 days of leave.").waitFor();
   expect(provider.requests).toHaveLength(4);
@@ -109,15 +109,18 @@ test("a colleague's thumb, comment and shared transcript reach the owner, who wr
   await page.goto(`${server.url}/#/agents/hr/feedback`);
   await page.getByText("It is in the <i>handbook</i>.").waitFor();
   expect(await page.locator(".facts").innerText()).toMatch(/Good answers\s+0\s+Bad answers\s+1/);
+  await page.getByText("The documents do not say.").waitFor();
   await inspectWide(page, "evals-feedback");
   await link(page, "Transcripts").click();
   await link(page, "How much <b>leave</b>?").waitFor();
   await inspectWide(page, "evals-transcripts");
   await link(page, "How much <b>leave</b>?").click();
-  await page.getByText("The documents do not say.").waitFor();
+  await page.getByText("The documents do **not** say.").waitFor();
   await counted(button(page, "Share"), 0);
+  await counted(link(page, "Receipt"), 0);
 
   await link(phone, "Transcript").click();
+  await link(phone, "Receipt").waitFor();
   await button(phone, "Share").click();
   await phone.getByLabel("People").fill("@Cy");
   await inspect(phone, "evals-share-phone");

@@ -4,7 +4,7 @@ import { isRegression } from "../../../src/features/evals/regression.ts";
 import { Tag } from "../admin/parts/Layout.tsx";
 import { Facts } from "../controls/Facts.tsx";
 import { cost, duration } from "../jobs/amounts.ts";
-import { callsAsText, Passage } from "./Entries.tsx";
+import { Answer, callsAsText, Passage } from "./Entries.tsx";
 import type { CaseResult, Run } from "./runs.ts";
 import { totalCost } from "./totals.ts";
 
@@ -12,7 +12,7 @@ import { totalCost } from "./totals.ts";
 export function Comparison({ run: { sides, cases, results } }: { run: Run }): ReactNode {
   const totals = sides.map(({ title }, place) => {
     const own = [...results.values()].flatMap((both) => both[place] ?? []);
-    return [title, `${own.filter(({ passed }) => passed).length} of ${own.length} passed, ${cost(totalCost(own))}`];
+    return [title, `${own.filter(({ passed }) => passed).length} of ${own.length} passed · ${cost(totalCost(own))}`];
   });
   return (
     <>
@@ -77,7 +77,7 @@ function Outcome({ title, result }: { title: string | undefined; result: CaseRes
         </p>
       ))}
       {calls.length > 0 && <Passage label="It called" text={callsAsText(calls)} isCode />}
-      {answer && <Passage label="It answered" text={answer} />}
+      {answer && <Answer label="It answered" text={answer} />}
     </div>
   );
 }

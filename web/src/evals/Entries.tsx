@@ -2,6 +2,7 @@ import { EyeOff, Sparkles, Wrench } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { counted, Tag } from "../admin/parts/Layout.tsx";
 import { cost, duration } from "../jobs/amounts.ts";
+import { Markdown } from "../messages/Markdown.tsx";
 import type { Result } from "../server/calls.ts";
 
 type Entry = Result<"jobs_transcript">["entries"][number];
@@ -113,6 +114,18 @@ function indented(text: string): string {
   } catch {
     return text;
   }
+}
+
+/** An agent's answer, as its asker would see it. */
+export function Answer({ label, text }: { label: string; text: string }): ReactNode {
+  return (
+    <div>
+      <p className="muted">{label}</p>
+      <div className="shown-answer">
+        <Markdown text={text} />
+      </div>
+    </div>
+  );
 }
 
 /** Someone else's text, exactly as it is. */

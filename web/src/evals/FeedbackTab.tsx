@@ -11,7 +11,7 @@ import { roomLabel } from "../rooms/naming.ts";
 import type { Result } from "../server/calls.ts";
 import { roomLink } from "../shell/route.ts";
 import { transcriptLink } from "./address.ts";
-import { Passage } from "./Entries.tsx";
+import { Answer, Passage } from "./Entries.tsx";
 
 type Feedback = Result<"agents_feedback">["feedback"][number];
 
@@ -88,7 +88,7 @@ function Item({ rating, at, text }: Feedback): ReactNode {
         </p>
       )}
       {text?.request && <Passage label="Request" text={text.request} />}
-      {text?.reply && <Passage label="Answer" text={text.reply} />}
+      {text?.reply && <Answer label="Answer" text={text.reply} />}
     </li>
   );
 }

@@ -49,13 +49,21 @@ export function TranscriptPage({ rest: [id = ""] }: PageProps): ReactNode {
 
 function Whole({ transcript }: { transcript: Transcript }): ReactNode {
   const { id, agent, asker, room, request, at, expiresAt, sharedWith, isOwner, entries } = transcript;
-  const { me } = useDirectory();
+  const { me, rooms } = useDirectory();
+  // A transcript can be shared outside its room, but a receipt cannot.
+  const hasReceipt = me.admin || rooms.some(({ name }) => name === room);
   const isListed = !!useAgent(agent);
   const calls = entries.filter((entry) => entry.kind === "model");
   const tokens = calls.reduce((sum, { tokens }) => sum + (tokens ? tokens.input + tokens.output : 0), 0);
   const hint = (
     <>
-      In {roomLabel(room)}, <Time at={at} withDate /> · <a href={`#/receipts/${id}`}>Receipt</a>
+      In {roomLabel(room)}, <Time at={at} withDate />
+      {hasReceipt && (
+        <>
+          {" · "}
+          <a href={`#/receipts/${id}`}>Receipt</a>
+        </>
+      )}
     </>
   );
   const actions = (
