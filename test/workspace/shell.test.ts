@@ -25,9 +25,10 @@ test("a large spreadsheet gives a total by team and a chart, without passing thr
   expect(chart).toMatch(/R&#38;D &#60;é&#62;.*>Core<.*>96,000</s);
 
   const others = await run(
-    `for kind in line pie; do chart $kind out/totals.csv > out/$kind.svg; done; echo a,b$'\\n'x,12% | chart bar`,
+    `for kind in line pie; do chart $kind out/totals.csv > out/$kind.svg; done; echo a,b$'\\n'x,12% | chart bar > out/failed.svg`,
   );
   expect(others.stderr).toContain('"12%", in the row for "x", is not a bare number.');
+  expect(others.stderr).toContain("an empty file in out/, which will not be attached");
   expect(others.reply.attachments.map(({ name }) => name)).toEqual(["line.svg", "pie.svg"]);
   for (const svg of [chart, ...(await Promise.all(others.reply.attachments.map(download)))]) {
     expect(svg).not.toMatch(/NaN|undefined/);

@@ -15,10 +15,11 @@ import { workspaceTables } from "./tables.ts";
 const RUN = "workspace_run";
 
 const INSTRUCTIONS = `Use ${RUN} to count, add up, convert or search, and do not do those in your head. \
-It has bash, awk, sed, grep, jq, xan (for CSV), yq, sqlite3, python3 and node. Python and node have only their standard \
+It has bash, awk, sed, grep, jq, yq, sqlite3, python3 and node. Python and node have only their standard \
 modules, without sqlite3 or subprocess. There is no network, and nothing can be installed.
 - Each command starts anew in /workspace, which holds the conversation's attachments. Files there and in /tmp last for the conversation.
 - For a.xlsx there are also a.csv (its first sheet) and a.sheets/ (every sheet). For a PDF, Word or PowerPoint file b.pdf there is b.pdf.txt.
+- Work on CSV with python3's csv module, and look at the header and a few rows first.
 - /results holds this request's long tool results, whole and numbered in order.
 - What you leave in out/ is attached to your answer, so do not link to it.
 - To show a chart, run: chart bar|line|pie --title TITLE data.csv > out/chart.svg. The CSV has a header, labels in its first column, and numbers in the others.`;

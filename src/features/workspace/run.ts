@@ -123,11 +123,15 @@ async function reviewChanges(
     bytesIn(out) > sizes.jobAttachmentBytes ||
     out.some(({ size }) => (size ?? 0) > sizes.attachmentBytes);
   const limits = `${replyFiles} files of ${sizes.attachmentBytes / MIB} MiB each, and ${sizes.jobAttachmentBytes / MIB} MiB in all`;
-  return { notes: isOver ? [`Not all of out/ will be attached. A reply takes ${limits}. Use gzip or tar.`] : [] };
+  const notes = isOver ? [`Not all of out/ will be attached. A reply takes ${limits}. Use gzip or tar.`] : [];
+  if (written.map(sized).some(({ path, size }) => size === 0 && isInside(OUT, path)))
+    notes.push("This left an empty file in out/, which will not be attached.");
+  return { notes };
 }
 
+/** A folder has no size, and an empty file is what a failed command leaves behind its `>`. */
 function isForReply({ path, size }: Sized): boolean {
-  return size !== null && isInside(OUT, path);
+  return !!size && isInside(OUT, path);
 }
 
 /** Returns the files that were left in `out/` for this job's request. An earlier request's are not attached again. */
