@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { runningServers } from "../../src/cli/running.ts";
@@ -124,6 +125,22 @@ test.each([
 
   rmSync(join(folder, "skills"), { recursive: true });
   expect((await cli(folder, ["check"], env)).code).toBe(0);
+});
+
+test("a pasted tool server named memory is given to none of the starter's agents or builders", async () => {
+  const folder = scratch();
+  await (await serveIn(folder)).stop();
+  const file = join(folder, "wardroom.yaml");
+  const program = fileURLToPath(import.meta.resolve("@modelcontextprotocol/server-memory/dist/index.js"));
+  const snippet = `"mcpServers": ${JSON.stringify({ memory: { command: process.execPath, args: [program] } })}`;
+  writeFileSync(file, `${readFileSync(file, "utf8")}${snippet}\n`);
+  expect((await cli(folder, ["tools", "pin", "--yes"])).code).toBe(0);
+  // This lists each agent that has one of a server's writes.
+  const { stdout } = await cli(folder, ["check"]);
+  expect(stdout).toContain("Tool servers: 2.");
+  expect(stdout).not.toContain("memory");
+  const [{ allow }] = parse(readFileSync(file, "utf8")).builders;
+  expect(allow.filter((rule) => rule.includes("*"))).toEqual([]);
 });
 
 test("init sets up the provider's embedding model, or offers the local one", async () => {

@@ -6,7 +6,11 @@ export const ASSISTANT = {
   description: "Remembers, works on files, follows up and asks other agents.",
   instructions: "Help the people in the room. Be brief, and say so when you do not know.",
   allow: [
-    "memory_*",
+    // `memory_*` would also give every tool of a well-known server that is named `memory`.
+    "memory_save",
+    "memory_list",
+    "memory_search",
+    "memory_forget",
     "workspace_run",
     "triggers_add",
     "triggers_list",
