@@ -66,7 +66,8 @@ export async function startStage(change = (settings) => settings) {
   const reading = [
     "web_*",
     "wiki_*",
-    "attachments_*", "workspace_run",
+    "attachments_*",
+    "workspace_run",
     "jobs_get",
     "jobs_receipt",
     "jobs_checklist",
