@@ -1,12 +1,14 @@
 import "./evals.css";
 import type { ReactNode } from "react";
 import { ActionForm } from "../controls/Action.tsx";
+import type { Edit } from "../controls/changes.ts";
 import type { Fields } from "../controls/fields.ts";
 import { Lines, Tick } from "../controls/Inputs.tsx";
 import { change } from "../server/cache.ts";
 import type { Result, RoomEvent } from "../server/calls.ts";
 import { useAgent, useDirectory } from "../server/directory.ts";
 import { rpc } from "../server/rpc.ts";
+import { rate } from "./rate.ts";
 
 interface Props {
   event: RoomEvent;
@@ -14,12 +16,12 @@ interface Props {
   close(): void;
 }
 
-export function CommentForm({ event: { room, id, sender, job }, own, close }: Props): ReactNode {
+export function CommentForm({ event: { room, sender, job }, own, close }: Props): ReactNode {
   const isPrivate = !!useDirectory().rooms.find(({ name }) => name === room)?.agent;
   const keepsTranscripts = !!useAgent(sender)?.keepTranscripts;
 
-  async function send({ comment, share, transcript }: Fields): Promise<void> {
-    await change("rooms_rate", { room, id, rating: own.rating, comment, share: !!share }, "rooms_ratings");
+  async function send({ share, transcript }: Fields, { changed }: Edit): Promise<void> {
+    await rate({ ...own, room }, { ...("comment" in changed && { comment: changed.comment }), share: !!share });
     if (!transcript || !job) return;
     const { owners, sharedWith, sharesNotes } = await rpc("jobs_transcript", { id: job });
     await change("jobs_share", { id: job, people: [...sharedWith, ...owners], notes: sharesNotes }, "jobs_transcript");

@@ -11,6 +11,7 @@ import { Choice, Lines, Text } from "../controls/Inputs.tsx";
 import { Problem } from "../controls/Problem.tsx";
 import { change, useRead } from "../server/cache.ts";
 import type { Agent } from "../server/calls.ts";
+import { rpc } from "../server/rpc.ts";
 import { CheckFields, checksIn, describeChecks, ResultFields, resultsIn, type SavedCase } from "./CaseFields.tsx";
 import { Comparison } from "./Comparison.tsx";
 import { type Side, useRunner } from "./runs.ts";
@@ -126,14 +127,15 @@ function RunCases({ agent, cases }: { agent: Agent; cases: SavedCase[] }): React
 }
 
 function EditCase({ agent, saved }: { agent: string; saved?: SavedCase }): ReactNode {
-  function save(fields: Fields, changed: Fields): Promise<unknown> {
-    const results = saved?.job ? undefined : resultsIn(fields, saved?.results);
+  async function save(fields: Fields, changed: Fields): Promise<unknown> {
+    const hasNewResults = !saved || Object.keys(changed).some((field) => /^(tool|result)\d+$/.test(field));
+    const results = hasNewResults ? resultsIn(fields, saved?.results) : undefined;
+    // The server replaces the checks whole, and another owner may have changed one meanwhile.
+    const stored = saved && (await rpc("agents_cases", { agent })).cases.find(({ id }) => id === saved.id);
+    const typed = Object.entries(checksIn(fields)).filter(([check]) => !stored || check in changed);
+    const checks = { ...stored?.checks, ...Object.fromEntries(typed) };
     const { name, request } = saved ? changed : fields;
-    return change(
-      "agents_save_case",
-      { agent, id: saved?.id, name, request, results, checks: checksIn(fields) },
-      "agents_cases",
-    );
+    return change("agents_save_case", { agent, id: saved?.id, name, request, results, checks }, "agents_cases");
   }
   return (
     <Action

@@ -1,11 +1,13 @@
 import { ThumbsDown, ThumbsUp } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Dialog } from "../controls/Dialog.tsx";
+import { useAction } from "../controls/once.ts";
 import { Problem } from "../controls/Problem.tsx";
-import { useRead, useWrite } from "../server/cache.ts";
+import { useRead } from "../server/cache.ts";
 import type { RoomEvent } from "../server/calls.ts";
 import { useAgent } from "../server/directory.ts";
 import { onDemand } from "../shell/on-demand.tsx";
+import { rate } from "./rate.ts";
 
 const CommentForm = onDemand(async () => (await import("./CommentForm.tsx")).CommentForm);
 
@@ -19,13 +21,9 @@ export function Thumbs({ event }: { event: RoomEvent }): ReactNode {
   const { room, id, sender } = event;
   const agent = useAgent(sender);
   const own = useRead("rooms_ratings", { room }).data?.ratings.find((it) => it.id === id);
-  const { mutate, error } = useWrite("rooms_rate", "rooms_ratings");
+  const { mutate, error } = useAction((rating: "up" | "down" | null) => rate({ room, id, rating }, { rating }));
   const [isCommenting, setCommenting] = useState(false);
   if (!agent || event.withheld) return null;
-  function press(rating: "up" | "down"): void {
-    if (rating === own?.rating) mutate({ room, id, rating: null });
-    else mutate({ ...own, room, id, rating });
-  }
   return (
     <>
       {THUMBS.map(([rating, label, Icon]) => (
@@ -36,7 +34,7 @@ export function Thumbs({ event }: { event: RoomEvent }): ReactNode {
           aria-label={label}
           title={label}
           aria-pressed={rating === own?.rating}
-          onClick={() => press(rating)}
+          onClick={() => mutate(rating === own?.rating ? null : rating)}
         >
           <Icon />
         </button>

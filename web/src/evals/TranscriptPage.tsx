@@ -7,8 +7,9 @@ import { useFresh } from "../admin/parts/reads.ts";
 import { agentLink } from "../agents/address.ts";
 import { Body } from "../agents/Body.tsx";
 import { Action } from "../controls/Action.tsx";
+import { type Edit, listChanges } from "../controls/changes.ts";
 import { Facts } from "../controls/Facts.tsx";
-import { listIn } from "../controls/fields.ts";
+import { type Fields, listIn } from "../controls/fields.ts";
 import { Text, Tick } from "../controls/Inputs.tsx";
 import { Time } from "../controls/Time.tsx";
 import { cost } from "../jobs/amounts.ts";
@@ -16,7 +17,7 @@ import { roomLabel } from "../rooms/naming.ts";
 import { change } from "../server/cache.ts";
 import type { Result } from "../server/calls.ts";
 import { useAgent, useDirectory } from "../server/directory.ts";
-import { isMissing } from "../server/rpc.ts";
+import { isMissing, rpc } from "../server/rpc.ts";
 import { PageHeader } from "../shell/PageHeader.tsx";
 import type { PageProps } from "../shell/page.ts";
 import { go } from "../shell/route.ts";
@@ -95,17 +96,18 @@ function Whole({ transcript }: { transcript: Transcript }): ReactNode {
 
 function Share({ transcript: { id, asker, owners, sharedWith, sharesNotes } }: { transcript: Transcript }): ReactNode {
   const others = owners.filter((owner) => owner !== asker);
+  // The server replaces the list whole. Whoever was taken off it meanwhile must not be put back.
+  async function share({ people }: Fields, { opened, changed }: Edit): Promise<void> {
+    const handles = listIn(people).map((handle) => handle.replace(/^@/, "").toLowerCase());
+    const { added, removed } = listChanges(listIn(opened.people), handles);
+    const stored = await rpc("jobs_transcript", { id });
+    // An empty field stops all sharing, as its hint says.
+    const kept = people ? stored.sharedWith.filter((handle) => !removed.includes(handle)) : [];
+    const notes = changed.notes === undefined ? stored.sharesNotes : !!changed.notes;
+    await change("jobs_share", { id, people: [...new Set([...kept, ...added])], notes }, "jobs_transcript");
+  }
   return (
-    <Action
-      label="Share"
-      action="Save"
-      title="Share this transcript"
-      look=""
-      run={({ people, notes }) => {
-        const handles = listIn(people).map((handle) => handle.replace(/^@/, "").toLowerCase());
-        return change("jobs_share", { id, people: handles, notes: !!notes }, "jobs_transcript");
-      }}
-    >
+    <Action label="Share" action="Save" title="Share this transcript" look="" run={share}>
       <Text
         label="People"
         name="people"

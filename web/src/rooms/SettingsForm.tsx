@@ -6,6 +6,7 @@ import { Choice, Text, Tick } from "../controls/Inputs.tsx";
 import { change } from "../server/cache.ts";
 import type { Room } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
+import { rpc } from "../server/rpc.ts";
 import { Access } from "./Access.tsx";
 import { checkTitleIsNew, titleFrom } from "./create.ts";
 import { isMonitor, isOrdinary, isShared, mayManage } from "./naming.ts";
@@ -45,7 +46,12 @@ export function SettingsForm({ room, close }: { room: Room; close(): void }): Re
     }
     // Retention comes first, because someone who hands the room over can change nothing afterwards.
     if (retention !== undefined || evidence !== undefined) {
-      const choice = { retention: values.retention || undefined, evidence: values.evidence ? "keep" : "none" } as const;
+      // The server sets both at once, and a tab that has lost its stream may show an old value of the other.
+      const stored = (await rpc("rooms_list", {})).rooms.find(({ name }) => name === room.name) ?? room;
+      const choice = {
+        retention: (retention ?? stored.retention) || undefined,
+        evidence: (evidence ?? stored.evidence === "keep") ? "keep" : "none",
+      } as const;
       await change("rooms_retention", { room: room.name, ...choice }, "rooms_list");
     }
     if (Object.keys(settings).length > 0)
