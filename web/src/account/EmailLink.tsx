@@ -16,7 +16,7 @@ export function EmailLink(): ReactNode {
       }}
     >
       <Text label="Email address" name="email" type="email" autoComplete="email" required />
-      <button type="submit" className="button" disabled={request.isPending}>
+      <button type="submit" className="button" aria-disabled={request.isPending}>
         <Mail /> Email me a sign-in link
       </button>
       <Problem error={request.error} />

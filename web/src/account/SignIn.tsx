@@ -40,7 +40,7 @@ export default function SignIn(): ReactNode {
         <button
           type="button"
           className={provider ? "button" : "button primary"}
-          disabled={passkey.isPending}
+          aria-disabled={passkey.isPending}
           onClick={() => passkey.mutate()}
         >
           <Fingerprint /> Sign in with a passkey

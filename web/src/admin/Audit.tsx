@@ -54,7 +54,7 @@ function Log({ params }: { params: Params }): ReactNode {
           hint="Shows who asked, what ran and who approved it."
         />
       </Action>
-      <button type="button" className="button" disabled={verify.isPending} onClick={() => verify.mutate({})}>
+      <button type="button" className="button" aria-disabled={verify.isPending} onClick={() => verify.mutate({})}>
         <ShieldCheck /> {verify.isPending ? "Verifying…" : "Verify"}
       </button>
     </>

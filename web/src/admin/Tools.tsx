@@ -64,8 +64,8 @@ function Pins(): ReactNode {
     <button
       type="button"
       className="button"
-      disabled={changes.isFetching}
-      onClick={() => (wanted ? changes.refetch() : setWanted(true))}
+      aria-disabled={changes.isFetching}
+      onClick={() => (wanted ? changes.refetch({ cancelRefetch: false }) : setWanted(true))}
     >
       Check for changes
     </button>

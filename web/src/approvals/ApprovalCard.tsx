@@ -99,7 +99,7 @@ export function ApprovalCard({ calls, where, opened }: Props): ReactNode {
             <button
               type="button"
               className="link"
-              disabled={again.isPending}
+              aria-disabled={again.isPending}
               onClick={() => again.mutate({ id: job, fresh: true })}
             >
               Start again without it

@@ -35,7 +35,12 @@ export function Decisions(): ReactNode {
       )}
       <Problem error={error} retry={refetch} />
       {hasNextPage && (
-        <button type="button" className="button" disabled={isFetchingNextPage} onClick={() => fetchNextPage()}>
+        <button
+          type="button"
+          className="button"
+          aria-disabled={isFetchingNextPage}
+          onClick={() => isFetchingNextPage || fetchNextPage()}
+        >
           Show older
         </button>
       )}

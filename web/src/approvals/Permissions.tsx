@@ -30,7 +30,12 @@ export function Permissions(): ReactNode {
       ))}
       <Problem error={error} retry={refetch} />
       {hasNextPage && (
-        <button type="button" className="button" disabled={isFetchingNextPage} onClick={() => fetchNextPage()}>
+        <button
+          type="button"
+          className="button"
+          aria-disabled={isFetchingNextPage}
+          onClick={() => isFetchingNextPage || fetchNextPage()}
+        >
           Show older
         </button>
       )}

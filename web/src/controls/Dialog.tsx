@@ -14,19 +14,34 @@ interface Props {
   children(close: () => void): ReactNode;
 }
 
+/** Returns an element and those around it, as far as its page or dialog. */
+function outwardsFrom(element: Element | null): HTMLElement[] {
+  if (!(element instanceof HTMLElement) || element === document.body) return [];
+  const parent = element.parentElement;
+  return [element, ...(parent?.closest("main, aside, [role=dialog]") ? outwardsFrom(parent) : [])];
+}
+
 export function Dialog({ title, trigger, closed, at = "centre", children }: Props): ReactNode {
   const [open, show] = useState(!trigger);
-  const [opener] = useState(document.activeElement);
+  const button = useRef<HTMLButtonElement>(null);
+  /** Where the focus can go back to: the control that opened it, and then each part of the page around that. */
+  const waysBack = useRef(trigger ? [] : outwardsFrom(document.activeElement));
   // A stray click outside must not throw away what was entered, or a secret that came back. The palette, which has no trigger, holds nothing to lose.
   const hasEntries = useRef(false);
   function setOpen(next: boolean): void {
     hasEntries.current = false;
+    if (next) waysBack.current = outwardsFrom(button.current);
     show(next);
     if (!next) closed?.();
   }
   // Radix gives the focus back to a trigger alone. A page that the dialog led to may have taken it already.
   function refocus(): void {
-    if (!trigger && document.activeElement === document.body && opener instanceof HTMLElement) opener.focus();
+    // The action may have removed or hidden its own button. The next Tab then goes on from there, not from the top.
+    for (const place of waysBack.current) {
+      if (document.activeElement !== document.body) return;
+      if (place.tabIndex < 0) place.tabIndex = -1;
+      place.focus({ preventScroll: true });
+    }
   }
   // The palette, which has no trigger, is there to be typed in.
   function holdKeyboard(event: Event): void {
@@ -36,7 +51,11 @@ export function Dialog({ title, trigger, closed, at = "centre", children }: Prop
   }
   return (
     <Radix.Root open={open} onOpenChange={setOpen}>
-      {trigger && <Radix.Trigger asChild>{trigger}</Radix.Trigger>}
+      {trigger && (
+        <Radix.Trigger asChild ref={button}>
+          {trigger}
+        </Radix.Trigger>
+      )}
       {open && (
         <Radix.Portal>
           {/* Radix's own overlay adds a style element, which the content security policy refuses. */}

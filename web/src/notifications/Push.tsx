@@ -32,7 +32,7 @@ export function Push(): ReactNode {
         <button
           type="button"
           className="button primary"
-          disabled={subscribe.isPending}
+          aria-disabled={subscribe.isPending}
           onClick={() => subscribe.mutate({})}
         >
           Turn on push

@@ -39,7 +39,7 @@ export function WebPush(): ReactNode {
         <button
           type="button"
           className={status.here ? "button" : "button primary"}
-          disabled={toggle.isPending}
+          aria-disabled={toggle.isPending}
           onClick={() => toggle.mutate(status.here ? undefined : status.key)}
         >
           {status.here ? "Stop notifying this device" : "Notify this device"}

@@ -14,7 +14,7 @@ export function NewConversation({ room }: { room: Room }): ReactNode {
       className="button small"
       aria-label="New conversation"
       title="Agents start afresh. The messages so far stay in the room."
-      disabled={forget.isPending}
+      aria-disabled={forget.isPending}
       onClick={onClick}
     >
       <MessageSquarePlus /> <span className="roomy">New conversation</span>

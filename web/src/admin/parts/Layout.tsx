@@ -97,7 +97,12 @@ export function Blank(props: { icon?: ReactNode; title: string; example?: string
 export function More({ of, children = "Show more" }: { of: UseInfiniteQueryResult; children?: string }): ReactNode {
   if (!of.hasNextPage) return null;
   return (
-    <button type="button" className="button" disabled={of.isFetching} onClick={() => of.fetchNextPage()}>
+    <button
+      type="button"
+      className="button"
+      aria-disabled={of.isFetching}
+      onClick={() => of.isFetching || of.fetchNextPage()}
+    >
       {children}
     </button>
   );

@@ -59,7 +59,7 @@ export function LogFilters({ list, refetch, children }: Props): ReactNode {
         <button type="submit" className="button">
           Filter
         </button>
-        <button type="submit" className="button" data-export disabled={save.isPending}>
+        <button type="submit" className="button" data-export aria-disabled={save.isPending}>
           <Download /> {save.isPending ? "Exporting…" : "Export"}
         </button>
       </form>
