@@ -41,6 +41,7 @@ export const notRun = {
     "helm upgrade --install": CLUSTER,
     "wardroom backup -": CLUSTER,
     "maintenance=true": CLUSTER,
+    "postgres://... wardroom db migrate": "It needs older servers. rolling-upgrade.test.ts runs it beside them.",
     "cosign verify": "It needs a published release.",
   },
   "docs/guides/operators/connect-matrix.md": {
@@ -50,6 +51,9 @@ export const notRun = {
   },
   "docs/guides/builders/embed-in-your-app.md": { 'step("reference"': "It is one line of a handler." },
   "docs/guides/operators/publish-to-partners.md": { verifyAgentCardSignature: "It uses the A2A SDK alone." },
+  "docs/guides/operators/send-email.md": {
+    "user add dee": "It needs a mail server. email.test.ts invites through one.",
+  },
   "docs/performance.md": { "npm run bench": "It is the benchmark." },
   "docs/guides/users/get-notifications.md": {
     "ntfy user add": "It is for ntfy's machine. fixtures/ntfy.ts runs the same commands.",
@@ -118,6 +122,7 @@ export const fragments = {
 export const VARIABLES = {
   DATABASE_URL: "postgres://wardroom@db.example.org/wardroom",
   DIRECT_DATABASE_URL: "postgres://wardroom@primary.example.org/wardroom",
+  SMTP_URL: "smtp://mail.example.org",
   ACME_FINGERPRINT: Array(32).fill("AB").join(":"),
   LEDGER_CARD_KEY: JSON.stringify(
     generateKeyPairSync("ec", { namedCurve: "P-256" }).publicKey.export({ format: "jwk" }),
@@ -188,6 +193,7 @@ async function postgres({ swaps }) {
  * Both may add `swaps` for the page's placeholders. `lines` runs a line that needs help, or a block in another language.
  */
 export const stages = {
+  "docs/guides/builders/webhook-recipes.md": { setUp: ada() },
   "docs/guides/builders/give-a-workspace.md": {
     // The model runs the command that it is sent in backticks.
     model: (body) => turns([["workspace_run", { command: requestOf(body).split("`")[1] }]], "Done.")(body),
