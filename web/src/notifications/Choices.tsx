@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { Problem } from "../controls/Problem.tsx";
-import { useRead, useWrite } from "../server/cache.ts";
+import { useSetting } from "../controls/setting.ts";
+import { change, useRead } from "../server/cache.ts";
 import type { Input } from "../server/calls.ts";
 import { useDirectory } from "../server/directory.ts";
 
@@ -62,16 +63,18 @@ export function Choices(): ReactNode {
 }
 
 function Cell({ label, ...choice }: Choice & { label: string }): ReactNode {
-  const choose = useWrite("push_choose", "push_status");
+  const { value, choose, error } = useSetting(choice.wanted, (wanted) =>
+    change("push_choose", { ...choice, wanted }, "push_status"),
+  );
   return (
     <td>
       <input
         type="checkbox"
         aria-label={`${label} by ${choice.way}`}
-        checked={choose.isPending ? choose.variables.wanted : choice.wanted}
-        onChange={({ target }) => choose.mutate({ ...choice, wanted: target.checked })}
+        checked={value}
+        onChange={({ target }) => choose(target.checked)}
       />
-      <Problem error={choose.error} />
+      <Problem error={error} />
     </td>
   );
 }
