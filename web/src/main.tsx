@@ -13,6 +13,7 @@ import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { Boundary } from "./controls/Boundary.tsx";
+import { keepKeyboardFocus } from "./controls/focus.ts";
 import { ignoreRepeatedPresses } from "./controls/once.ts";
 import { startNotifications } from "./notifications/announce.ts";
 import { watchAttention } from "./server/attention.ts";
@@ -21,6 +22,7 @@ import { App } from "./shell/App.tsx";
 import { Broken } from "./shell/Broken.tsx";
 
 ignoreRepeatedPresses();
+keepKeyboardFocus();
 startNotifications();
 watchAttention();
 

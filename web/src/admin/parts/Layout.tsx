@@ -73,7 +73,7 @@ export function Row({ icon, title, to, tags, detail, children }: RowProps): Reac
         {detail && <div className="muted">{detail}</div>}
       </div>
       {children && <div className="row end">{children}</div>}
-      {to && <ChevronRight />}
+      {to && <ChevronRight className="onwards" />}
     </li>
   );
 }

@@ -22,7 +22,12 @@ export function SignInMethods({ person: { name, subject } }: { person: Person })
       label="Bind to sign-on"
       title={`Let an account at ${provider?.name} sign in as ${name}`}
       action="Bind"
-      look=""
+      // It is hidden and not removed, so that an open dialog can say that someone else has bound this person first.
+      trigger={
+        <button type="button" className="button" hidden={!!subject}>
+          Bind to sign-on
+        </button>
+      }
       run={({ subject = "" }) => change("users_bind", { name, subject }, "users_list")}
     >
       <Text
@@ -37,7 +42,7 @@ export function SignInMethods({ person: { name, subject } }: { person: Person })
   const none = <Blank title="Login links only">{name} has no passkey, and does not use single sign-on.</Blank>;
   const binding = subject ? [<Binding key="binding" name={name} subject={subject} />] : [];
   return (
-    <Section title="Sign-in" actions={provider && !subject && bind}>
+    <Section title="Sign-in" actions={provider && bind}>
       <Loaded from={useFresh("passkeys_list", { name })}>
         {({ passkeys }) => (
           <Rows empty={none}>{[...binding, ...passkeys.map((it) => <PasskeyRow key={it.id} {...it} />)]}</Rows>
