@@ -1,6 +1,6 @@
 import { agentHandles, approvedDescription } from "../../kernel/config/schema.ts";
 import type { Core } from "../../kernel/gate/core.ts";
-import { mayAsk } from "../../kernel/gate/policy.ts";
+import { mayHandTo } from "../../kernel/gate/policy.ts";
 import type { CatalogView } from "../../kernel/gate/views.ts";
 import { timeZoneOf } from "../../kernel/identity/time-zones.ts";
 import type { JobRun } from "../../kernel/jobs/executor.ts";
@@ -41,8 +41,7 @@ const agentsIn = query((db, $: { room: string }) =>
 export async function readRoomMembers({ store, config }: Core, { job, caller }: JobRun): Promise<RoomMembers> {
   const { current } = config;
   const mayHandOn = job.depth < current.limits.hops && agentHandles(current).length > 1;
-  const isAskable = (handle: string): boolean =>
-    handle !== job.agent && (mayAsk(caller.job.asker, handle, current) || mayAsk(caller.principal, handle, current));
+  const isAskable = (handle: string): boolean => mayHandTo(caller, handle, current);
   const [members, agents] = await Promise.all([
     caller.job.isGuest ? [] : store.all(peopleIn, { room: job.room }),
     mayHandOn ? store.all(agentsIn, { room: job.room }) : [],

@@ -150,6 +150,12 @@ export function mayAsk(asker: Principal, handle: string, config: Config): boolea
   return (isLocalPerson(asker) || asker.kind === "operator") && !agent.kind.needsAskers;
 }
 
+/** Returns whether a job may hand work to another agent, as it may if its asker or its own agent could ask that one. */
+export function mayHandTo(caller: Caller, handle: string, config: Config): boolean {
+  const { principal } = caller;
+  return handle !== principal.id && (mayAsk(askerOf(caller), handle, config) || mayAsk(principal, handle, config));
+}
+
 export function mayUseModel({ principal }: Caller, name: string, config: Config): boolean {
   if (principal.kind === "operator" || agentNamed(config, principal.id)?.model === name) return true;
   return configuredPermissions(principal, config).models.some((pattern) => matches(pattern, name));
